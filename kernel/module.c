@@ -53,6 +53,7 @@ static void __exit morselfs_exit(void)
 {
 	misc_deregister(&morselfs_device);
 	unregister_filesystem(&morselfs_type);
+	morsel_processes_exit();
 	morselfs_inodes_exit();
 	morsel_counters_exit();
 	morsel_blocks_module_exit();

@@ -5,8 +5,15 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 
 #include <morsel.h>
+
+/* Of Linux 5.14, which the C library's headers may predate. */
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ	22
+#define MADV_POPULATE_WRITE	23
+#endif
 
 #define MORSEL_FRAME_SIZE	4096
 

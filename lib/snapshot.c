@@ -2,7 +2,6 @@
 /* Taking snapshots, rolling back to them, and comparing them. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -106,9 +105,10 @@ static int fail_snapshot(const char *object)
 		return fail_explicit(object, "the morsel");
 	case ENOSPC:
 		return morsel_fail(ENOSPC, object,
-				   "the store is too full for a snapshot and its tables; remove "
-				   "morsels, or if it is volatile raise its size= or nr_inodes= "
-				   "(for unnamed morsels, unnamed_mib=)");
+				   "the store is too full for a snapshot, its tables, and copies "
+				   "of what is reserved; remove morsels, or if it is volatile "
+				   "raise its size= or nr_inodes= (for unnamed morsels, "
+				   "unnamed_mib=)");
 	case EFAULT:
 		return morsel_fail(EFAULT, object,
 				   "not one run of one morsel of morselfs, mapped shared; give a "
@@ -163,20 +163,25 @@ int morsel_snapshot(int fd, const struct morsel_snapshot_options *given)
 /* Make @fd start with a range of @source. The caller has checked all that cannot change. */
 static int clone_range(const char *object, int fd, int source, uint64_t offset, uint64_t length)
 {
-	struct file_clone_range range = {
-		.src_fd = source,
-		.src_offset = offset,
-		.src_length = length,
+	struct morsel_clone_arg arg = {
+		.size = sizeof(arg),
+		.source = source,
+		.source_offset = offset,
+		.length = length,
 	};
 
 	if (morsel_on_tmpfs(fd))
 		return morsel_tmpfs_copy(object, fd, source, offset, length);
-	if (!ioctl(fd, FICLONERANGE, &range))
+	if (!ioctl(fd, MORSEL_IOC_CLONE, &arg))
 		return 0;
 
 	switch (errno) {
+	case EPERM:
+		/* To read a morsel gives no right to make it share. */
+		return morsel_tmpfs_copy(object, fd, source, offset, length);
 	case ENOSPC:
-		return morsel_fail_full(object, fd, "hold the snapshot's tables");
+		return morsel_fail_full(object, fd,
+					"hold the snapshot's tables, and copies of what is reserved");
 	case EINVAL:
 		return morsel_fail(EINVAL, object, "a morsel was resized meanwhile; try again");
 	default:
@@ -191,7 +196,7 @@ static int clone_new(const char *object, int fd, int source, uint64_t offset, ui
 	       clone_range(object, fd, source, offset, length);
 }
 
-/* FICLONERANGE takes no flag and no grant, so those go by way of a snapshot without a name. */
+/* MORSEL_IOC_CLONE takes no flag and no grant, so those go by way of a snapshot without a name. */
 static int clone_source(const char *object, int fd, const struct request *request)
 {
 	struct morsel_snapshot_options options = request->options;

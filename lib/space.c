@@ -39,7 +39,7 @@ static int fail_allocate(const char *object, int fd, int mode, const char *verb,
 		return -1;
 
 	snprintf(action, sizeof(action), "%s %s%s", verb, morsel_format_size(length, size),
-		 error == ENOSPC && !morsel_on_tmpfs(fd) ? " and its tables" : "");
+		 error == ENOSPC && morsel_is_persistent(fd) ? " and its tables" : "");
 	errno = error;
 	return error == ENOSPC ? morsel_fail_full(object, fd, action) :
 				 morsel_fail_errno(object, action);

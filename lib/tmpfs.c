@@ -18,11 +18,6 @@
 #define PAGE		MORSEL_FRAME_SIZE
 #define CHUNK_SIZE	(256 << 10)
 
-/* Of Linux 5.14, which the C library's headers may predate. */
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ	22
-#endif
-
 int morsel_tmpfs_create(const char *object, uint64_t length, uint32_t flags)
 {
 	int fd = memfd_create("morsel", flags & MORSEL_INHERIT ? 0 : MFD_CLOEXEC);

@@ -176,29 +176,47 @@ static int create_backing(uint64_t length, int flags)
 	if (fd < 0 || (flags & MAP_NORESERVE))
 		return fd;
 
-	if (check_room(fd, length) ||
-	    (settings.populate && morsel_reserve(store_name(), fd, 0, length))) {
+	if (check_room(fd, length)) {
 		morsel_close(fd);
 		return -1;
 	}
 	return fd;
 }
 
+/* Faults come first, as they count in the RSS by which the OOM killer chooses. */
+static int populate(int fd, void *memory, size_t length)
+{
+	madvise(memory, length, MADV_POPULATE_WRITE);
+	if (!morsel_reserve(store_name(), fd, 0, length))
+		return 0;
+	munmap(memory, length);
+	return -1;
+}
+
+static void *refuse(size_t length, int *error)
+{
+	say("cannot map %s: %s", size_text(length), morsel_last_error());
+	*error = ENOMEM;
+	return MAP_FAILED;
+}
+
 static void *map_morsel(void *address, size_t length, int prot, int flags)
 {
 	int error = errno, cancel_state, fd;
-	void *memory = MAP_FAILED;
+	void *memory;
 
 	/* mmap() is no cancellation point, but open() and close() are. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	fd = create_backing(length, flags);
 	if (fd < 0) {
-		say("cannot map %s: %s", size_text(length), morsel_last_error());
-		error = ENOMEM;
+		memory = refuse(length, &error);
 	} else {
 		memory = next_mmap(address, length, prot, flags & ~MAP_ANONYMOUS, fd, 0);
 		if (memory == MAP_FAILED)
 			error = errno;
+		else if (settings.populate && !(flags & MAP_NORESERVE) &&
+			 populate(fd, memory, length))
+			memory = refuse(length, &error);
 		close(fd);
 	}
 	if (memory != MAP_FAILED && settings.verbose)

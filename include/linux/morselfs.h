@@ -151,23 +151,30 @@ struct morsel_stat {
 /*
  * MORSEL_IOC_SNAPSHOT, on a morsel: return a descriptor, for reading and writing,
  * of a new morsel without a name in the same store. It holds what the @length bytes
- * at offset @start held at one instant, as after FICLONERANGE, and has no fixed
+ * at offset @start held at one instant, as after MORSEL_IOC_CLONE, and has no fixed
  * address. A @length of zero, or one that reaches further, ends with the morsel.
  *
  * MORSEL_IOC_SNAPSHOT_MAPPED, on /dev/morsel: the same for the @length bytes at the
  * address @start, which the caller has mapped shared, in one run, from one morsel.
  *
- * Frames that are pinned for I/O stay with the source. The module looks for them only
- * if a mapper has used pin_user_pages(). With MORSEL_SNAPSHOT_SCAN it visits every frame
- * and copies each that anything refers to, and so also finds I/O that holds plain
- * references: direct reads from NFS, 9p or Ceph, and reads of /dev/fuse.
+ * Frames that are pinned for I/O stay with the source. Those of pin_user_pages() are found at
+ * the cut. I/O that holds plain references (direct reads from NFS, 9p or Ceph, and reads of
+ * /dev/fuse) is found before anyone reads the frame, so the snapshot may have what it wrote
+ * until then. With MORSEL_SNAPSHOT_SCAN the cut visits every frame, and finds that too.
+ *
+ * A descriptor without MORSEL_SNAPSHOT in struct morsel_stat gets a copy, which shares no frame
+ * and is of no one instant. That is so unless the caller owns the morsel, may write it or has
+ * such a grant, or the morsel has no write permission and no writer.
+ *
+ * The store keeps no room for the copies that writes make, unless fallocate(2) or FICLONE has
+ * promised that to the source.
  *
  *	EINVAL	@start or @length is no multiple of 4096
  *	EFAULT	the addresses are not mapped that way
  *	EBADF	the descriptor is not open for reading
  *	EACCES	the caller can write neither the morsel nor the store's root
  *	EROFS	the descriptor is read-only, and so is its mount or its ID
- *	ENOSPC	the store has no room for the new morsel or its tables
+ *	ENOSPC	the store has no room for the new morsel, its tables or those copies
  *	EOPNOTSUPP the morsel is explicit, or a window
  */
 #define MORSEL_SNAPSHOT_SCAN	(1U << 1)
@@ -177,6 +184,23 @@ struct morsel_snapshot_arg {
 	__u32 flags;		/* MORSEL_INHERIT, MORSEL_SNAPSHOT_SCAN */
 	__u64 start;
 	__u64 length;
+};
+
+/*
+ * MORSEL_IOC_CLONE, on a morsel open for writing: make the @length bytes at @offset a snapshot
+ * of those at @source_offset in the morsel @source. This is FICLONERANGE, with its errors, except
+ * that FICLONERANGE charges the store as for a copy, and this as MORSEL_IOC_SNAPSHOT does.
+ *
+ *	EPERM	the caller would get a copy of @source from MORSEL_IOC_SNAPSHOT
+ */
+struct morsel_clone_arg {
+	__u32 size;
+	__u32 flags;
+	__s32 source;
+	__u32 reserved;
+	__u64 source_offset;
+	__u64 length;		/* zero ends with @source */
+	__u64 offset;
 };
 
 struct morsel_range {
@@ -211,8 +235,9 @@ struct morsel_diff_arg {
  *
  * Touching an absent page of an explicit morsel raises SIGBUS. All its frames come
  * from the pool and go back there. One that MORSEL_IOC_POPULATE takes is not cleared:
- * it holds zeroes, or what any page of this morsel once held. Tables are not part of
- * the pool. An explicit morsel can be neither side of a snapshot.
+ * it holds zeroes, or what any page of this morsel once held, unless the morsel has a
+ * grant or is in a window. Tables are not part of the pool. An explicit morsel can be
+ * neither side of a snapshot.
  *
  *	EINVAL	@frames is zero
  *	EBUSY	the morsel has a frame, a mapping, an interface, a pool or a grant, or is
@@ -238,6 +263,7 @@ struct morsel_pool_arg {
  *	EBADF	the morsel is not open for both, or @backing is not open
  *	EINVAL	@backing is of another kind or appends, or @backing_offset is 2^62 or more
  *	EUSERS	the morsel has MORSEL_MAX_INTERFACES
+ *	ENOSPC	nr_inodes= has no room for it; it counts as eight files
  */
 #define MORSEL_MAX_INTERFACES	4096
 
@@ -340,7 +366,7 @@ struct morsel_present_arg {
  * MORSEL_IOC_GRANT, on a morsel or a grant: return the descriptor of a new grant with
  * @rights, which include MORSEL_READ, to the @length bytes at @start. A @length of zero
  * goes as far as this descriptor does, however the morsel grows. A descriptor that is no
- * grant has MORSEL_GRANT, and MORSEL_SNAPSHOT if MORSEL_IOC_SNAPSHOT would permit it.
+ * grant has MORSEL_GRANT, and MORSEL_SNAPSHOT if MORSEL_IOC_SNAPSHOT would share its frames.
  *
  * A grant keeps the morsel's offsets, and its end looks like the end of the file. It takes
  * read(2), write(2), lseek(2), mmap(2), fallocate(2), fsync(2) and fstat(2), but never
@@ -456,6 +482,7 @@ struct morsel_placement {
  *	ELOOP	a window would hold itself, or more than MORSEL_MAX_WINDOW_DEPTH would nest
  *	EMLINK	@member is a window that is in MORSEL_MAX_WINDOW_USES slots, or this one holds
  *		that many windows. Slots count until the batch that removes them has ended.
+ *	ENOSPC	the store of unnamed morsels has no room for another slot
  *	EKEYREVOKED @member is a dead grant
  *	EOPNOTSUPP the descriptor is no window
  */
@@ -535,6 +562,7 @@ struct morsel_collapse_arg {
 #define MORSEL_IOC_PLACE	MORSEL_IOC(0x1c)
 #define MORSEL_IOC_SET_HUGE	MORSEL_IOC(0x1d)
 #define MORSEL_IOC_COLLAPSE	MORSEL_IOC(0x1e)
+#define MORSEL_IOC_CLONE	MORSEL_IOC(0x1f)
 
 #define MORSEL_IOC_POPULATE	MORSEL_IOC(0x20)
 #define MORSEL_IOC_EVICT	MORSEL_IOC(0x21)

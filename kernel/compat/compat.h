@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/version.h>
+#include <asm/mmu.h>
 #include <asm/tlbflush.h>
 
 /*
@@ -102,6 +103,23 @@ static inline bool morsel_take_pages(unsigned long first_pfn, unsigned long end_
 #endif
 }
 
+/*
+ * insert_page(). The exported call demands VM_MIXEDMAP, which it does not need for a page that
+ * has a refcount, so it gets a stand-in for the VMA. That has no VM_MAYWRITE either, which
+ * admits the zero page.
+ */
+static inline int morsel_insert_page(struct vm_area_struct *vma, unsigned long addr,
+				     struct page *page, pgprot_t prot)
+{
+	struct vm_area_struct stand_in = {
+		.vm_mm = vma->vm_mm, .vm_start = addr, .vm_end = addr + PAGE_SIZE,
+		.vm_page_prot = prot,
+	};
+
+	vm_flags_init(&stand_in, VM_MIXEDMAP);
+	return vm_insert_page(&stand_in, addr, page);
+}
+
 /* flush_tlb_local(). The paravirt hook spares global entries and other PCIDs. */
 static inline void morsel_flush_tlb_local(void)
 {
@@ -110,6 +128,18 @@ static inline void morsel_flush_tlb_local(void)
 #else
 	__flush_tlb_all();
 #endif
+}
+
+/* The variable is exported, but <asm/tlbflush.h> hides its declaration from modules. */
+struct tlb_state_shared {
+	bool is_lazy;
+};
+
+DECLARE_PER_CPU_SHARED_ALIGNED(struct tlb_state_shared, cpu_tlbstate_shared);
+
+static inline bool morsel_tlb_is_lazy(void)
+{
+	return this_cpu_read(cpu_tlbstate_shared.is_lazy);
 }
 
 /* flush_tlb_one_user(). */

@@ -84,7 +84,7 @@ static u64 piece_protect(struct morsel_clone *clone, struct piece *piece)
 	bool exposed;
 
 	morsel_table_lock(piece->from_leaf);
-	/* Then it had no pins when it was shared, and has taken no writer since. */
+	/* Preparing has looked at such a table, and it has taken no writer since. */
 	exposed = morsel_leaf_is_exposed(piece->from_leaf);
 	for (; slot < end; slot++) {
 		struct morsel_node frame = { .entry = READ_ONCE(*slot) };
@@ -102,20 +102,34 @@ static u64 piece_protect(struct morsel_clone *clone, struct piece *piece)
 	return pinned;
 }
 
+/* Whether the source's frames are looked at now, and not when their table is next used. */
+static bool piece_is_examined(struct morsel_clone *clone, struct piece *piece)
+{
+	return piece->from_leaf.entry &&
+	       (piece->count < MORSEL_SLOTS || clone->scan || clone->protect ||
+		morsel_leaf_may_be_pinned(clone->from, piece->from, piece->from_leaf));
+}
+
 static u64 piece_pins(struct morsel_clone *clone, struct piece *piece)
 {
-	if (!piece->from_leaf.entry ||
-	    (piece->count == MORSEL_SLOTS && !clone->scan &&
-	     !morsel_leaf_may_be_pinned(clone->from, piece->from, piece->from_leaf)))
-		return 0;
-	return piece_protect(clone, piece);
+	return piece_is_examined(clone, piece) ? piece_protect(clone, piece) : 0;
 }
 
 static int piece_prepare(struct morsel_clone *clone, struct piece *piece)
 {
-	u64 pinned = piece_pins(clone, piece);
 	struct morsel_node node = { .order = 1 };
+	u64 pinned;
+	int err;
 
+	/* An earlier snapshot has left it to us to part with a frame that is pinned. */
+	if (piece_is_examined(clone, piece) && !morsel_leaf_protect(piece->from_leaf)) {
+		err = morsel_tree_unshare_leaf(clone->from, piece->from);
+		if (err)
+			return err;
+		piece->from_leaf = morsel_tree_find(clone->from, piece->from, 1);
+		piece->to_leaf = morsel_tree_find(clone->to, piece->to, 1);
+	}
+	pinned = piece_pins(clone, piece);
 	clone->needs.frames += pinned;
 	if (piece->count == MORSEL_SLOTS && !pinned) {
 		if (piece->to_leaf.entry)
@@ -195,7 +209,7 @@ static int piece_share_frames(struct morsel_clone *clone, struct piece *piece)
 		if (piece->from_leaf.entry)
 			new = morsel_table_child(piece->from_leaf, piece->from + i);
 		if (frame_must_copy(clone, new)) {
-			err = morsel_frame_duplicate(clone->to, piece->to + i, &new, false);
+			err = morsel_frame_duplicate(clone->to, piece->to + i, &new, true);
 			if (err)
 				return err;
 		} else if (new.entry) {

@@ -76,7 +76,16 @@ struct morsel_inode {
 	u64 address;
 	u64 times[3];		/* access, modification, change: signed, in ns since 1970 */
 	u64 huge;		/* a hint; one that is not known counts as zero */
-	u64 unused[4];
+	u64 promises;		/* of enum morsel_promise */
+	u64 unused[3];
+};
+
+/* Why a write to a shared frame of a file must find a block. */
+enum morsel_promise {
+	MORSEL_RESERVED = 1,	/* fallocate() has succeeded on it */
+	MORSEL_COPIED = 2,	/* it is one side of a FICLONE, which is how cp copies */
+	MORSEL_COVERED = 4,	/* the store keeps blocks for all its shared frames */
+	MORSEL_PROMISES = 7
 };
 
 /* The numbers are Linux's. */

@@ -9,7 +9,11 @@
  *  - A shared leaf table gains and loses no frame. Its holder copies it first.
  *  - A frame that is in more than one leaf table is read-only in each.
  *  - Sharing a leaf table leaves its entries as they are, and marks it exposed. It
- *    is write-protected before it is copied, or attached for writing.
+ *    is write-protected before anyone reads or writes through it.
+ *
+ * A frame that something refers to at that moment may be the target of I/O that began before
+ * the snapshot. It goes to the tree that it came from, and the others get a copy in its place.
+ * That is the one change to a shared leaf table, and nobody has seen the frame through it yet.
  *
  * A node becomes shared only while everyone is kept out of the tree that has it.
  * It may cease to be shared at any moment.
@@ -32,12 +36,17 @@ void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node
 int morsel_frame_copy(struct morsel_node to, struct morsel_node from);
 /* Whether something may still write to @frame that no entry can stop. */
 bool morsel_frame_is_pinned(struct morsel_node frame);
+/* Whether @tree had @frame at @index when it was last writable, and has kept it since. */
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+/* Whether the copies of its shared frames have been paid for. */
+bool morsel_tree_is_covered(struct morsel_tree *tree);
 bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf);
 
 /* share.c */
 bool morsel_node_is_shared(struct morsel_node node);
 bool morsel_leaf_is_exposed(struct morsel_node leaf);
-void morsel_leaf_protect(struct morsel_node leaf);
+bool morsel_leaf_protect(struct morsel_node leaf);
+bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 void morsel_leaf_get(struct morsel_node leaf);
 bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf);
 void morsel_frame_get(struct morsel_node frame);
@@ -46,7 +55,6 @@ int morsel_frame_duplicate(struct morsel_tree *tree, u64 index, struct morsel_no
 			   bool paid);
 bool morsel_tree_must_unshare(struct morsel_tree *tree, u64 index, bool write);
 int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index);
-bool morsel_tree_shares(struct morsel_tree *tree);
 
 /* clone.c */
 
@@ -63,7 +71,7 @@ bool morsel_tree_shares(struct morsel_tree *tree);
  *	an exposed leaf table of @from
  * @scan: look at every frame, and copy each that something else refers to
  * @needs: set by preparing: the leaf tables that @to will gain, and the pinned
- *	frames that must be copied
+ *	frames that must be copied. The caller pays for both before committing.
  * @gained: leaf tables that committing has shared, and accounts for at its end
  */
 struct morsel_clone {

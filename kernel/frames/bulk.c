@@ -47,8 +47,8 @@ struct page *morsel_bulk_alloc(struct morsel_bulk *bulk)
 		return morsel_page_alloc(0);
 	page = pfn_to_page(bulk->pfn++);
 	bulk->at_hand--;
-	folio_mark_uptodate(page_folio(page));
-	morsel_count(MORSEL_FRAMES, 1);
+	morsel_folio_prepare(page_folio(page));
+	morsel_count_shmem(page_folio(page), 1);
 	return page;
 }
 

@@ -23,8 +23,8 @@ struct page *morsel_page_alloc(gfp_t extra)
 
 	if (!folio)
 		return NULL;
-	__folio_mark_uptodate(folio);
-	morsel_count(MORSEL_FRAMES, 1);
+	morsel_folio_prepare(folio);
+	morsel_count_shmem(folio, 1);
 	return &folio->page;
 }
 
@@ -35,8 +35,8 @@ void morsel_page_free(struct page *page)
 
 	folio->mapping = NULL;
 	folio->private = NULL;
+	morsel_count_shmem(folio, -1);
 	folio_put(folio);
-	morsel_count(MORSEL_FRAMES, -1);
 }
 
 static int frame_alloc(struct morsel_owner *owner, u64 index, struct morsel_node *frame)
@@ -151,10 +151,20 @@ bool morsel_frame_is_idle(struct page *page, unsigned int held)
 	return folio_ref_count(page_folio(page)) == 1 + held;
 }
 
-/* Any reference counts here, though only a pin in due form makes us look. */
+/* Any reference counts here, be it a pin in due form or not. */
 bool morsel_frame_is_pinned(struct morsel_node frame)
 {
 	return folio_ref_count(node_folio(frame)) > 1;
+}
+
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+{
+	return morsel_frame_is_named(tree->owner, index, morsel_entry_page(frame.entry));
+}
+
+bool morsel_tree_is_covered(struct morsel_tree *tree)
+{
+	return tree->owner->covered;
 }
 
 /* A private entry gives away a frame under @leaf, and no notifier will say to whom. */
@@ -184,16 +194,24 @@ static struct morsel_pmem *tree_pmem(struct morsel_tree *tree)
 	return tree->is_mirror ? NULL : tree->owner->store->pmem;
 }
 
-static s64 node_blocks(struct morsel_tree *tree, unsigned int order)
+/* A mirror has been paid for by its tree, and the frames of a pool by the pool. */
+static bool node_is_charged(struct morsel_tree *tree, unsigned int order)
 {
-	if (tree->is_mirror || tree->owner->has_no_blocks)
-		return 0;
-	/* A pool has paid for its frames. */
-	return order ? morsel_table_blocks(tree->owner->store) : !tree->owner->pool;
+	return !tree->is_mirror && (order || !tree->owner->pool);
+}
+
+static void store_add(struct morsel_tree *tree, unsigned int order, s64 nodes)
+{
+	if (!node_is_charged(tree, order))
+		return;
+	if (order)
+		morsel_store_add_tables(tree->owner->store, nodes);
+	else
+		morsel_store_add(tree->owner->store, nodes);
 }
 
 /* What one morsel holds, whether or not others hold it too. */
-static void owner_count(struct morsel_tree *tree, unsigned int order, long delta)
+void morsel_owner_count(struct morsel_tree *tree, unsigned int order, long delta)
 {
 	struct morsel_owner *owner = tree->owner;
 
@@ -206,7 +224,7 @@ static void owner_count(struct morsel_tree *tree, unsigned int order, long delta
 /* Pages that are allocated or freed. */
 static void node_count(struct morsel_tree *tree, unsigned int order, long delta)
 {
-	owner_count(tree, order, delta);
+	morsel_owner_count(tree, order, delta);
 	if (order)
 		morsel_count(tree->is_mirror ? MORSEL_MIRROR_TABLES : MORSEL_TABLES, delta);
 }
@@ -214,9 +232,18 @@ static void node_count(struct morsel_tree *tree, unsigned int order, long delta)
 /* A frame is paid for once. A table is by each holder, who can thus always copy it. */
 void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta)
 {
-	owner_count(tree, order, delta);
-	if (order)
-		morsel_store_add(tree->owner->store, delta * node_blocks(tree, order));
+	struct morsel_owner *owner = tree->owner;
+	s64 arrived = clamp(delta, 0LL, owner->arriving);
+
+	morsel_owner_count(tree, order, delta);
+	if (order) {
+		store_add(tree, order, delta);
+	} else {
+		owner->arriving -= arrived;
+		morsel_store_add_sharing(owner->store, delta - arrived, 0);
+	}
+	if (delta < 0)
+		morsel_store_wake_sharers(owner->store);
 }
 
 /* The store has been charged. */
@@ -229,7 +256,7 @@ static int node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 	else
 		err = frame_alloc(tree->owner, index, node);
 	if (err)
-		morsel_store_add(tree->owner->store, -node_blocks(tree, node->order));
+		store_add(tree, node->order, -1);
 	else
 		node_count(tree, node->order, 1);
 	return err;
@@ -237,16 +264,17 @@ static int node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 
 int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *node)
 {
-	s64 blocks = node_blocks(tree, node->order);
+	struct morsel_store *store = tree->owner->store;
 
-	if (blocks && morsel_store_charge(tree->owner->store, blocks))
+	if (node_is_charged(tree, node->order) &&
+	    (node->order ? morsel_store_charge_tables(store, 1) : morsel_store_charge(store, 1)))
 		return -ENOSPC;
 	return node_alloc(tree, index, node);
 }
 
 int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_node *node)
 {
-	morsel_store_add(tree->owner->store, node_blocks(tree, node->order));
+	store_add(tree, node->order, 1);
 	return node_alloc(tree, index, node);
 }
 
@@ -257,7 +285,7 @@ void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
 	else
 		frame_free(tree->owner, morsel_entry_page(node.entry));
 	node_count(tree, node.order, -1);
-	morsel_store_add(tree->owner->store, -node_blocks(tree, node.order));
+	store_add(tree, node.order, -1);
 }
 
 void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node node)
@@ -289,13 +317,10 @@ int morsel_owner_init(struct morsel_owner *owner, struct morsel_store *store,
 
 bool morsel_owner_fits(struct morsel_owner *owner, struct morsel_census census)
 {
-	s64 blocks = census.tables * morsel_table_blocks(owner->store);
-
 	if (!owner->pool)
-		blocks += census.frames;
-	else if (census.frames + percpu_counter_sum_positive(&owner->frames) > owner->pool->frames)
-		return false;
-	return morsel_store_fits(owner->store, blocks);
+		return morsel_store_has_room(owner->store, census.frames, census.tables);
+	return census.frames + percpu_counter_sum_positive(&owner->frames) <= owner->pool->frames &&
+	       morsel_store_has_room(owner->store, 0, census.tables);
 }
 
 void morsel_owner_destroy(struct morsel_owner *owner)

@@ -9,6 +9,7 @@
 #include "core/runs.h"
 #include "core/share.h"
 #include "frames/bulk.h"
+#include "frames/counters.h"
 #include "frames/pmem.h"
 #include "frames/pool.h"
 #include "frames/region.h"
@@ -26,8 +27,8 @@
  * @mirror_tables: in the mirror
  * @runs: where its frames should go, on a device or in a region
  * @bulk: the range that is being populated in one call
- * @has_no_blocks: it has only tables. As with those of a process, only a cgroup pays for
- *	them, so that a full store hides no frame of another.
+ * @covered: its part of store->covered; guarded by the morsel's lock, as is @arriving
+ * @arriving: frames that a clone is about to share with it, which store->copies counts already
  * @may_be_pinned: a process that pins pages has had tables attached; never cleared
  */
 struct morsel_owner {
@@ -39,7 +40,8 @@ struct morsel_owner {
 	atomic_long_t mirror_tables;
 	struct morsel_runs runs;
 	struct morsel_bulk bulk;
-	bool has_no_blocks;
+	s64 covered;
+	s64 arriving;
 	bool may_be_pinned;
 };
 
@@ -53,6 +55,32 @@ extern u64 morsel_frame_bits;
 static inline struct morsel_node morsel_page_frame(struct page *page)
 {
 	return (struct morsel_node){ page_to_phys(page) | morsel_frame_bits, 0 };
+}
+
+/* Show @pages more of @folio where tmpfs's pages show: as Shmem, a part of Cached. */
+static inline void morsel_count_shmem(struct folio *folio, int pages)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	__lruvec_stat_mod_folio(folio, NR_FILE_PAGES, pages);
+	__lruvec_stat_mod_folio(folio, NR_SHMEM, pages);
+	local_irq_restore(flags);
+	morsel_count(MORSEL_FRAMES, pages);
+}
+
+/* Make a new @folio of RAM fit to be frames. Linux counts its private entries as RssShmem. */
+static inline void morsel_folio_prepare(struct folio *folio)
+{
+	folio_mark_uptodate(folio);
+	folio_set_swapbacked(folio);
+}
+
+/* mlock() marks the frames that it finds, and nothing unmarks them when their slot is detached. */
+static inline void morsel_folio_munlock(struct folio *folio)
+{
+	if (folio_test_mlocked(folio) && folio_test_clear_mlocked(folio))
+		zone_stat_sub_folio(folio, NR_MLOCK);
 }
 
 /* Whether a private entry maps @page. */
@@ -74,6 +102,15 @@ static inline void morsel_frame_name(struct morsel_owner *owner, u64 index, stru
 
 	folio->mapping = owner->mapping;
 	folio->index = index;
+}
+
+/* Whether futexes in @page have the key of @index in @owner. */
+static inline bool morsel_frame_is_named(struct morsel_owner *owner, u64 index, struct page *page)
+{
+	struct folio *folio = page_folio(page);
+
+	return READ_ONCE(folio->mapping) == owner->mapping &&
+	       READ_ONCE(folio->index) + folio_page_idx(folio, page) == index;
 }
 
 /* Of an entry in an upper table: whether it maps 2 MiB itself. */
@@ -103,6 +140,7 @@ struct page *morsel_page_alloc(gfp_t extra);
 void morsel_page_free(struct page *page);
 void morsel_leaf_mark_private(struct morsel_node leaf);
 bool morsel_frame_claim(struct morsel_owner *owner, u64 index, struct page *page);
+void morsel_owner_count(struct morsel_tree *tree, unsigned int order, long delta);
 bool morsel_frame_is_idle(struct page *page, unsigned int held);
 
 int morsel_owner_init(struct morsel_owner *owner, struct morsel_store *store,

@@ -46,7 +46,8 @@ static struct page *alloc_folio(struct morsel_owner *owner, u64 index)
 	atomic_set(&parts->frames, MORSEL_SLOTS);
 	bitmap_fill(parts->named, MORSEL_SLOTS);
 	*parts_of(page_folio(page)) = parts;
-	__folio_mark_uptodate(page_folio(page));
+	morsel_folio_prepare(page_folio(page));
+	morsel_count_shmem(page_folio(page), MORSEL_SLOTS);
 	morsel_bias_folio(page_folio(page), MORSEL_FOLIO_BIAS);
 	morsel_frame_name(owner, index, page);
 	if (!READ_ONCE(owner->store->has_folios))
@@ -62,6 +63,7 @@ static struct page *alloc_blocks(struct morsel_owner *owner, u64 index)
 	for (i = 0; first && i < MORSEL_SLOTS; i++) {
 		first[i].private = 0;
 		morsel_frame_name(owner, index + i, first + i);
+		morsel_count(MORSEL_FRAMES, 1);
 	}
 	return first;
 }
@@ -87,8 +89,7 @@ int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *l
 
 	for (i = 0; i < MORSEL_SLOTS; i++)
 		morsel_table_slots(*leaf)[i] = morsel_page_frame(first).entry + i * PAGE_SIZE;
-	morsel_node_account(tree, 0, MORSEL_SLOTS);
-	morsel_count(MORSEL_FRAMES, MORSEL_SLOTS);
+	morsel_owner_count(tree, 0, MORSEL_SLOTS);
 	return 0;
 
 out_charge:
@@ -148,18 +149,11 @@ void morsel_huge_put(struct morsel_store *store, struct page *page)
 	}
 	parts_forget(folio);
 	folio->mapping = NULL;
+	morsel_count_shmem(folio, -MORSEL_SLOTS);
 	/* The allocator holds back a bad page only if it is freed by itself. */
 	if (!folio_has_poison(folio))
 		folio_put(folio);
 	morsel_store_add(store, 1 - (s64)MORSEL_SLOTS);
-	morsel_count(MORSEL_FRAMES, -(long)MORSEL_SLOTS);
-}
-
-static bool folio_names(struct page *page, struct address_space *mapping, u64 index)
-{
-	struct folio *folio = page_folio(page);
-
-	return folio->mapping == mapping && folio->index + folio_page_idx(folio, page) == index;
 }
 
 /* The part of morsel_frame_disown() under the folio's lock. */
@@ -168,7 +162,7 @@ void morsel_huge_disown(struct morsel_owner *owner, u64 index, struct page *page
 	struct folio *folio = page_folio(page);
 	struct parts *parts = *parts_of(folio);
 
-	if (!folio_names(page, owner->mapping, index))
+	if (!morsel_frame_is_named(owner, index, page))
 		return;
 	__clear_bit(folio_page_idx(folio, page), parts->named);
 	if (bitmap_empty(parts->named, MORSEL_SLOTS))
@@ -188,7 +182,7 @@ bool morsel_huge_claim(struct morsel_owner *owner, u64 index, struct page *page)
 		/* Pairs with get_futex_key(), which reads the mapping and then the index. */
 		smp_store_release(&folio->mapping, owner->mapping);
 	}
-	named = folio_names(page, owner->mapping, index);
+	named = morsel_frame_is_named(owner, index, page);
 	if (named)
 		__set_bit(at, (*parts_of(folio))->named);
 	folio_unlock(folio);
@@ -254,12 +248,13 @@ void morsel_huge_split(struct morsel_owner *owner, struct folio *folio, struct m
 		return;
 	}
 	parts_forget(folio);
+	morsel_folio_munlock(folio);
 	morsel_split_folio(folio, 1 + held);
 	for (i = 0; i < MORSEL_SLOTS; i++) {
 		struct page *page = frame_in(folio, leaf, i);
 
 		if (page) {
-			folio_mark_uptodate(page_folio(page));
+			morsel_folio_prepare(page_folio(page));
 			morsel_frame_name(owner, index + i, page);
 			__set_bit(page - first, kept);
 		}

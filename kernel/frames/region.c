@@ -95,7 +95,7 @@ struct page *morsel_region_alloc(struct morsel_owner *owner, u64 index)
 	/* Before the clearing, so that is_being_populated() errs only for a moment. */
 	morsel_frame_name(owner, index, page);
 	clear_highpage(page);
-	morsel_count(MORSEL_FRAMES, 1);
+	morsel_count_shmem(page_folio(page), 1);
 	return page;
 }
 
@@ -106,7 +106,8 @@ void morsel_region_free(struct morsel_region *region, struct page *page)
 
 	folio->mapping = NULL;
 	folio->private = NULL;
-	morsel_count(MORSEL_FRAMES, -1);
+	morsel_folio_munlock(folio);
+	morsel_count_shmem(folio, -1);
 	if (morsel_page_is_reusable(page))
 		morsel_set_put(&region->space.free, region_block(region, page), 1);
 	else
@@ -132,7 +133,7 @@ static int region_fill(struct morsel_region *region, struct list_head *pages)
 
 	list_for_each_entry_safe(page, next, pages, lru) {
 		list_del(&page->lru);
-		folio_mark_uptodate(page_folio(page));
+		morsel_folio_prepare(page_folio(page));
 		morsel_set_put(&region->space.free, region_block(region, page), 1);
 		cond_resched();
 	}

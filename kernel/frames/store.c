@@ -8,10 +8,31 @@
 /* Blocks that a CPU takes or returns between two writes to the shared count. */
 #define STORE_BATCH	512
 
+/* A range can need this many more tables than its length suggests, on the paths to its ends. */
+#define EDGE_TABLES	(2 * MORSEL_MAX_ORDER)
+
+/* Lets holders leave in bursts, and a new snapshot follow the last, before anyone looks. */
+#define SHARERS_DELAY	(HZ / 25)
+
 int morsel_store_init(struct morsel_store *store, s64 limit)
 {
+	int err = percpu_counter_init(&store->used, 0, GFP_KERNEL_ACCOUNT) ?:
+		  percpu_counter_init(&store->tables, 0, GFP_KERNEL_ACCOUNT);
+
+	if (err)
+		percpu_counter_destroy(&store->used);
 	store->limit = limit;
-	return percpu_counter_init(&store->used, 0, GFP_KERNEL_ACCOUNT);
+	spin_lock_init(&store->reserve_lock);
+	mutex_init(&store->sharers_lock);
+	INIT_LIST_HEAD(&store->sharers);
+	INIT_DELAYED_WORK(&store->sharers_work, morsel_check_sharers);
+	return err;
+}
+
+/* With their twins, tables take about as much memory as the frames may. */
+static s64 table_limit(s64 limit)
+{
+	return limit / 2 + 2 * EDGE_TABLES;
 }
 
 /* For a store that is still empty. */
@@ -24,6 +45,9 @@ void morsel_store_use_pmem(struct morsel_store *store, struct morsel_pmem *pmem,
 
 void morsel_store_destroy(struct morsel_store *store)
 {
+	cancel_delayed_work_sync(&store->sharers_work);
+	WARN_ON_ONCE(store->copies || store->covered || percpu_counter_sum(&store->tables));
+	percpu_counter_destroy(&store->tables);
 	if (store->pmem)
 		morsel_blocks_close(store->pmem);
 	if (store->region)
@@ -34,7 +58,8 @@ void morsel_store_destroy(struct morsel_store *store)
 
 int morsel_store_resize(struct morsel_store *store, s64 limit)
 {
-	if (percpu_counter_sum(&store->used) > limit)
+	if (percpu_counter_sum(&store->used) > limit ||
+	    percpu_counter_sum(&store->tables) > table_limit(limit))
 		return -ENOSPC;
 	WRITE_ONCE(store->limit, limit);
 	return 0;
@@ -48,6 +73,16 @@ bool morsel_store_fits(struct morsel_store *store, s64 blocks)
 	       __percpu_counter_compare(&store->used, limit - blocks, STORE_BATCH) <= 0;
 }
 
+bool morsel_store_has_room(struct morsel_store *store, s64 frames, s64 tables)
+{
+	if (store->pmem)
+		return morsel_store_fits(store, frames + tables);
+	return (!frames || morsel_store_fits(store, frames)) &&
+	       (!tables || __percpu_counter_compare(&store->tables,
+						    table_limit(READ_ONCE(store->limit)) - tables,
+						    STORE_BATCH) <= 0);
+}
+
 /* Whether the limit is so far off that charges still in flight cannot matter. */
 bool morsel_store_is_roomy(struct morsel_store *store)
 {
@@ -59,6 +94,17 @@ bool morsel_store_is_roomy(struct morsel_store *store)
 s64 morsel_store_free(struct morsel_store *store)
 {
 	return max(READ_ONCE(store->limit) - percpu_counter_sum_positive(&store->used), 0LL);
+}
+
+/* The frames that one dense range can have, with its tables. */
+s64 morsel_store_available(struct morsel_store *store)
+{
+	s64 frames = morsel_store_free(store), tables;
+
+	if (store->pmem)
+		return max(frames - frames / MORSEL_SLOTS - EDGE_TABLES, 0LL);
+	tables = table_limit(READ_ONCE(store->limit)) - percpu_counter_sum(&store->tables);
+	return min(frames, clamp(tables - EDGE_TABLES, 0LL, frames) * (MORSEL_SLOTS - 1));
 }
 
 int morsel_store_charge(struct morsel_store *store, s64 blocks)
@@ -76,4 +122,60 @@ int morsel_store_charge(struct morsel_store *store, s64 blocks)
 void morsel_store_add(struct morsel_store *store, s64 blocks)
 {
 	percpu_counter_add_batch(&store->used, blocks, STORE_BATCH);
+}
+
+int morsel_store_charge_tables(struct morsel_store *store, s64 tables)
+{
+	if (store->pmem)
+		return morsel_store_charge(store, tables);
+	morsel_store_add_tables(store, tables);
+	/* As in morsel_store_charge(). */
+	smp_mb();
+	if (__percpu_counter_compare(&store->tables, table_limit(READ_ONCE(store->limit)),
+				     STORE_BATCH) <= 0)
+		return 0;
+	morsel_store_add_tables(store, -tables);
+	return -ENOSPC;
+}
+
+void morsel_store_add_tables(struct morsel_store *store, s64 tables)
+{
+	percpu_counter_add_batch(store->pmem ? &store->used : &store->tables, tables, STORE_BATCH);
+}
+
+static int change_sharing(struct morsel_store *store, s64 copies, s64 covered, bool may_fail)
+{
+	s64 growth;
+
+	guard(spinlock)(&store->reserve_lock);
+	copies += store->copies;
+	covered += store->covered;
+	growth = min(copies, covered) - min(store->copies, store->covered);
+	/* Asked first, as a charge that is far too large would fail others for a moment. */
+	if (!may_fail || growth <= 0)
+		morsel_store_add(store, growth);
+	else if (!morsel_store_fits(store, growth) || morsel_store_charge(store, growth))
+		return -ENOSPC;
+	store->copies = copies;
+	store->covered = covered;
+	return 0;
+}
+
+/* Add to the two counts that make the reserve, if that has room to grow. */
+int morsel_store_charge_sharing(struct morsel_store *store, s64 copies, s64 covered)
+{
+	return change_sharing(store, copies, covered, true);
+}
+
+void morsel_store_add_sharing(struct morsel_store *store, s64 copies, s64 covered)
+{
+	if (copies || covered)
+		change_sharing(store, copies, covered, false);
+}
+
+/* Some morsel may have become the only holder of what it has. */
+void morsel_store_wake_sharers(struct morsel_store *store)
+{
+	if (!delayed_work_pending(&store->sharers_work))
+		queue_delayed_work(system_unbound_wq, &store->sharers_work, SHARERS_DELAY);
 }

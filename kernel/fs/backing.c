@@ -104,7 +104,8 @@ static void discard_frame(struct morsel_interface *interface, struct page *page)
 	morsel_interface_give(interface, page);
 }
 
-static void transfer_finish(struct transfer *transfer)
+/* Returns how many pages it has done. */
+static unsigned int transfer_finish(struct transfer *transfer)
 {
 	struct morsel_interface *interface = &transfer->batch->interface->mm;
 	unsigned int i, done = transfer_outcome(transfer);
@@ -129,20 +130,24 @@ static void transfer_finish(struct transfer *transfer)
 	transfer->batch->failed += morsel_entry_report(transfer->entry, transfer->first, done,
 						       transfer->stop);
 	kvfree(transfer);
+	return done;
 }
 
 /* With @cancel we may be in a kernel thread, whose tables no cgroup would pay for. */
 static int batch_finish(struct batch *batch, bool cancel)
 {
 	struct transfer *transfer, *next;
+	bool has_read = false;
 	int result;
 
 	list_for_each_entry_safe(transfer, next, &batch->transfers, link) {
 		if (cancel && !batch->write)
 			transfer->result = -ECANCELED;
-		transfer_finish(transfer);
+		has_read |= transfer_finish(transfer) && !batch->write;
 		cond_resched();
 	}
+	if (has_read)
+		morsel_stamp(batch->interface->mm.morsel);
 	result = morselfs_batch_end(batch->interface, batch->flags, batch->failed);
 	kfree(batch);
 	return result;

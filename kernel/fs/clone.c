@@ -1,29 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The calls that make snapshots: FICLONE, FICLONERANGE and our own two. */
+/* The calls that make snapshots: FICLONE, FICLONERANGE and our own three. */
 #include <linux/file.h>
 #include <linux/mount.h>
 
 #include "fs/fs.h"
 
+/* A flag of our own for ->remap_file_range(), from MORSEL_IOC_CLONE. */
+#define REMAP_SNAPSHOT	BIT(31)
+
+/*
+ * Sharing costs the source: its writes fault, and it takes no long-term pins. So only someone
+ * who could write it anyway may bring that about, unless nobody can.
+ */
+bool morselfs_may_share(struct file *file)
+{
+	struct inode *inode = file_inode(file);
+
+	if (morsel_grant_of(file) || file->f_mode & FMODE_WRITE)
+		return true;
+	if (!(inode->i_mode & 0222) && !inode_is_open_for_write(inode))
+		return true;
+	return (!__mnt_is_readonly(file->f_path.mnt) && !file_permission(file, MAY_WRITE)) ||
+	       inode_owner_or_capable(file_mnt_idmap(file), inode);
+}
+
 loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file *to,
 				 loff_t to_pos, loff_t len, unsigned int flags)
 {
+	struct inode *inode = file_inode(to);
+	struct timespec64 mtime;
 	int err;
 
 	/* Sharing has a price for the source, so copy_file_range() is left to copy. */
-	if (flags)
+	if (flags & ~REMAP_SNAPSHOT)
 		return -EOPNOTSUPP;
 	/* Grants and windows share the store of unnamed morsels. */
 	if (to->f_op != from->f_op)
 		return -EOPNOTSUPP;
+	if (!morselfs_may_share(from))
+		return -EPERM;
 
-	lock_two_nondirectories(file_inode(from), file_inode(to));
+	lock_two_nondirectories(file_inode(from), inode);
+	mtime = inode_get_mtime(inode);
 	err = generic_remap_file_range_prep(from, from_pos, to, to_pos, &len, 0);
 	if (!err && len)
 		err = morsel_clone(morsel_of(to->f_mapping), to_pos, morsel_of(from->f_mapping),
-				   from_pos, len, false);
-	unlock_two_nondirectories(file_inode(from), file_inode(to));
+				   from_pos, len, flags ? 0 : MORSEL_CLONE_AS_COPY);
+	if (err == -ENOSPC) {
+		inode_set_mtime_to_ts(inode, mtime);
+		morselfs_save_times(inode);
+	}
+	unlock_two_nondirectories(file_inode(from), inode);
 	return err ?: len;
+}
+
+/* FICLONERANGE for a caller that knows the two to share, and wants no room kept for copies. */
+int morselfs_clone(struct file *to, u64 to_pos, struct file *from, u64 from_pos, u64 length)
+{
+	loff_t done = vfs_clone_file_range(from, from_pos, to, to_pos, length, REMAP_SNAPSHOT);
+
+	if (done < 0)
+		return done;
+	return length && done != length ? -EINVAL : 0;
 }
 
 /* A snapshot takes room in the store, which reading a file gives no right to. */
@@ -53,6 +91,21 @@ int morselfs_may_snapshot(struct file *file)
 				MAY_WRITE | MAY_EXEC);
 }
 
+static int copy_into(struct inode *to, struct inode *from, u64 offset, u64 length)
+{
+	loff_t size = i_size_read(from);
+	int err;
+
+	if (offset >= size)
+		return 0;
+	length = min_not_zero(length, size - offset);
+	inode_lock(to);
+	err = inode_newsize_ok(to, length) ?:
+	      morsel_copy(morselfs_morsel(to), morselfs_morsel(from), offset, length);
+	inode_unlock(to);
+	return err;
+}
+
 static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 length, bool scan)
 {
 	struct morsel_grant *grant = morsel_grant_of(source);
@@ -62,6 +115,9 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 	loff_t size;
 	int err;
 
+	if (!morselfs_may_share(source))
+		return copy_into(to, from, offset, length);
+
 	lock_two_nondirectories(from, to);
 	mutex_lock(&morsel->calls_lock);
 	size = grant ? morselfs_grant_length(grant) : from->i_size;
@@ -69,7 +125,8 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 	if (!err && offset < size) {
 		length = min_not_zero(length, size - offset);
 		err = inode_newsize_ok(to, length) ?:
-		      morsel_clone(morselfs_morsel(to), 0, morsel, offset, length, scan);
+		      morsel_clone(morselfs_morsel(to), 0, morsel, offset, length,
+				   scan ? MORSEL_CLONE_SCAN : 0);
 	}
 	mutex_unlock(&morsel->calls_lock);
 	unlock_two_nondirectories(from, to);

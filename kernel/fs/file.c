@@ -185,6 +185,18 @@ static int morselfs_open(struct inode *inode, struct file *file)
 	return generic_file_open(inode, file);
 }
 
+static int morselfs_fsync_times(struct file *file, loff_t start, loff_t end, int data_only)
+{
+	morsel_sync_times(morsel_of(file->f_mapping));
+	return 0;
+}
+
+static int morselfs_fsync_device(struct file *file, loff_t start, loff_t end, int data_only)
+{
+	morsel_sync_times(morsel_of(file->f_mapping));
+	return morselfs_fsync(file, start, end, data_only);
+}
+
 #define FILE_OPERATIONS						\
 	.open		= morselfs_open,			\
 	.read_iter	= morselfs_read_iter,			\
@@ -201,13 +213,13 @@ static int morselfs_open(struct inode *inode, struct file *file)
 const struct file_operations morselfs_file_operations = {
 	FILE_OPERATIONS,
 	.splice_read	= morselfs_splice_read,
-	.fsync		= noop_fsync,
+	.fsync		= morselfs_fsync_times,
 };
 
 /* Pipes get copies, as their readers are not ready for a machine check. */
 const struct file_operations morselfs_persistent_file_operations = {
 	FILE_OPERATIONS,
 	.splice_read	= copy_splice_read,
-	.fsync		= morselfs_fsync,
+	.fsync		= morselfs_fsync_device,
 	.fop_flags	= FOP_MMAP_SYNC,
 };

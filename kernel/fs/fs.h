@@ -195,6 +195,8 @@ long morselfs_fallocate(struct file *file, int mode, loff_t offset, loff_t len);
 /* clone.c */
 loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file *to,
 				 loff_t to_pos, loff_t len, unsigned int flags);
+int morselfs_clone(struct file *to, u64 to_pos, struct file *from, u64 from_pos, u64 length);
+bool morselfs_may_share(struct file *file);
 int morselfs_may_snapshot(struct file *file);
 struct file *morselfs_snapshot(struct file *source, u64 offset, u64 length, bool scan);
 struct file *morselfs_snapshot_mapped(u64 address, u64 length, bool scan);

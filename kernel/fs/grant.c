@@ -44,10 +44,11 @@ static struct page *find_frame(struct morsel *morsel, struct morsel_grant *grant
 			       size_t *len, bool write)
 {
 	pgoff_t index = pos >> PAGE_SHIFT;
-	int err = morsel_grant_check(grant, write ? MORSEL_WRITE : MORSEL_READ, index,
-				     write ? index : grant->last);
+	int err = write ? 0 : morsel_prepare_read(morsel, index);
 	struct page *page = NULL;
 
+	err = morsel_grant_check(grant, write ? MORSEL_WRITE : MORSEL_READ, index,
+				 write ? index : grant->last) ?: err;
 	if (err)
 		return ERR_PTR(err);
 	if (!write)
@@ -160,16 +161,19 @@ static loff_t grant_llseek(struct file *file, loff_t offset, int whence)
 /* Both steps do the start of [*@pos, @end), and advance *@pos. */
 static int populate_step(struct morsel *morsel, struct morsel_grant *grant, loff_t *pos, loff_t end)
 {
+	unsigned int use = MORSEL_FROM_POOL;
 	pgoff_t index = *pos >> PAGE_SHIFT;
 	int err;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	filemap_invalidate_lock(morsel->owner.mapping);
 	err = morsel_grant_check(grant, MORSEL_WRITE, index, (end - 1) >> PAGE_SHIFT);
 	if (!err && end > morselfs_grant_length(grant))
 		err = -EFBIG;
+	if (!err && !morsel_promise_blocks(morsel, index, index))
+		use |= MORSEL_TO_WRITE;
+	downgrade_write(&morsel->owner.mapping->invalidate_lock);
 	if (!err)
-		err = PTR_ERR_OR_ZERO(morsel_grant_populate(morsel, grant, index, MORSEL_FROM_POOL,
-							    NULL));
+		err = PTR_ERR_OR_ZERO(morsel_grant_populate(morsel, grant, index, use, NULL));
 	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 	*pos = (loff_t)(index + 1) << PAGE_SHIFT;
 	if (err == -EHWPOISON)

@@ -46,6 +46,8 @@ int morselfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iatt
 		if (changes)
 			inode_set_mtime_to_ts(inode, inode_set_ctime_current(inode));
 	}
+	if (S_ISREG(inode->i_mode) && (attr->ia_valid & ATTR_MTIME_SET))
+		morsel_end_mapped_writes(morselfs_morsel(inode));
 	setattr_copy(idmap, inode, attr);
 	if (attr->ia_valid & ATTR_MODE)
 		err = posix_acl_chmod(idmap, dentry, inode->i_mode);

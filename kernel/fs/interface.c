@@ -11,6 +11,9 @@
 /* Leaves room for the largest morsel behind it. */
 #define MAX_BACKING_OFFSET	(1ULL << 62)
 
+/* Of the budget of nr_inodes=: the vector, and the copy of a batch. */
+#define INTERFACE_COST		(2 * PAGE_SIZE)
+
 /* The fields of MORSEL_COMMAND(). */
 #define COMMAND_REQUEST	GENMASK(7, 0)
 #define COMMAND_FIRST	GENMASK(17, 8)
@@ -126,6 +129,7 @@ static void interface_free(struct morselfs_interface *interface)
 {
 	if (interface->backing)
 		fput(interface->backing);
+	morselfs_meta_uncharge(file_inode(interface->file)->i_sb, INTERFACE_COST);
 	fput(interface->file);
 	free_page((unsigned long)interface->vector);
 	kfree(interface);
@@ -180,8 +184,11 @@ struct file *morselfs_interface_open(struct file *file, int backing, u64 backing
 	if (!(file->f_mode & FMODE_READ) || !(file->f_mode & FMODE_WRITE))
 		return ERR_PTR(-EBADF);
 	interface = kzalloc(sizeof(*interface), GFP_KERNEL_ACCOUNT);
-	if (!interface)
-		return ERR_PTR(-ENOMEM);
+	err = interface ? morselfs_meta_charge(file_inode(file)->i_sb, INTERFACE_COST) : -ENOMEM;
+	if (err) {
+		kfree(interface);
+		return ERR_PTR(err);
+	}
 	interface->file = get_file(file);
 	interface->vector = (u64 *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 	err = interface->vector ? set_backing(interface, backing, backing_offset) : -ENOMEM;

@@ -157,6 +157,24 @@ static int ioctl_snapshot(struct file *file, void __user *user)
 				     arg.flags);
 }
 
+static int ioctl_clone(struct file *file, void __user *user)
+{
+	struct morsel_clone_arg arg;
+	int err = morselfs_arg_get(&arg, sizeof(arg), 0, user);
+	struct file *source;
+
+	if (err)
+		return err;
+	if (arg.reserved)
+		return -EINVAL;
+	source = fget(arg.source);
+	if (!source)
+		return -EBADF;
+	err = morselfs_clone(file, arg.offset, source, arg.source_offset, arg.length);
+	fput(source);
+	return err;
+}
+
 static int list_diff(struct file *file, struct file *other, struct morsel_diff_arg *arg)
 {
 	unsigned int count = min(arg->count, MAX_RANGES);
@@ -335,6 +353,7 @@ static bool kind_takes(u32 kind, unsigned int request)
 {
 	switch (request) {
 	case MORSEL_IOC_SET_ADDRESS:
+	case MORSEL_IOC_CLONE:
 	case MORSEL_IOC_DIFF:
 	case MORSEL_IOC_SET_POOL:
 	case MORSEL_IOC_OPEN_INTERFACE:
@@ -371,6 +390,8 @@ long morselfs_file_ioctl(struct file *file, unsigned int request, unsigned long 
 		return ioctl_set_address(file, (void __user *)arg);
 	case MORSEL_IOC_SNAPSHOT:
 		return ioctl_snapshot(file, (void __user *)arg);
+	case MORSEL_IOC_CLONE:
+		return ioctl_clone(file, (void __user *)arg);
 	case MORSEL_IOC_DIFF:
 		return ioctl_diff(file, (void __user *)arg);
 	case MORSEL_IOC_SET_POOL:

@@ -21,7 +21,9 @@ u32 morselfs_rights(struct file *file)
 		return grant ? access & READ_ONCE(grant->rights) : access;
 	if (grant)
 		return (access | MORSEL_GRANT | MORSEL_SNAPSHOT) & READ_ONCE(grant->rights);
-	return access | MORSEL_GRANT | (morselfs_may_snapshot(file) ? 0 : MORSEL_SNAPSHOT);
+	if (!morselfs_may_snapshot(file) && morselfs_may_share(file))
+		access |= MORSEL_SNAPSHOT;
+	return access | MORSEL_GRANT;
 }
 
 static bool rights_are_valid(u32 rights)

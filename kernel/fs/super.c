@@ -50,8 +50,8 @@ static int morselfs_statfs(struct dentry *dentry, struct kstatfs *stat)
 	spin_lock(&super->meta_lock);
 	if (super->options.blocks != MORSEL_UNLIMITED) {
 		stat->f_blocks = super->options.blocks;
-		stat->f_bfree = morsel_store_free(&super->store);
-		stat->f_bavail = stat->f_bfree;
+		stat->f_bavail = morsel_store_available(&super->store);
+		stat->f_bfree = pmem ? morsel_store_free(&super->store) : stat->f_bavail;
 	}
 	if (super->options.inodes != MORSEL_UNLIMITED) {
 		stat->f_files = super->options.inodes;

@@ -3,6 +3,7 @@
 #include <linux/iommu.h>
 #include <linux/pagemap.h>
 #include <linux/pkeys.h>
+#include <linux/userfaultfd_k.h>
 
 #include "mm/fault.h"
 #include "mm/huge.h"
@@ -15,7 +16,7 @@
 static bool vma_may_attach(struct vm_area_struct *vma)
 {
 	return (vma->vm_flags & (VM_READ | VM_WRITE)) && !(vma->vm_flags & VM_EXEC) &&
-	       !vma_pkey(vma) && !mm_valid_pasid(vma->vm_mm);
+	       !vma_pkey(vma) && !userfaultfd_armed(vma) && !mm_valid_pasid(vma->vm_mm);
 }
 
 /*
@@ -26,7 +27,8 @@ static bool vma_may_attach(struct vm_area_struct *vma)
  */
 static bool may_attach_wide(struct vm_area_struct *vma, unsigned long addr, unsigned int order)
 {
-	if (!(vma->vm_flags & VM_MAYWRITE))
+	/* See vma_wants_mixedmap(), which asks for VM_MAYWRITE too. */
+	if (!(vma->vm_flags & VM_MIXEDMAP))
 		return false;
 	if (order == 3)
 		return addr < DEFAULT_MAP_WINDOW;
@@ -39,12 +41,17 @@ static bool may_attach_wide(struct vm_area_struct *vma, unsigned long addr, unsi
  *
  * A grant gets leaf tables only. Slow GUP that has read a higher entry does not look at
  * it again, and so could pin a frame after the grant has been revoked.
+ *
+ * So does a morsel with huge leaves. A merge can move the end of a VMA into a 2 MiB entry, and
+ * Linux finds that entry before it calls the notifier. It must be in the process's own table.
  */
 static unsigned int slot_order(struct vm_area_struct *vma, unsigned long addr, unsigned int order)
 {
 	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
 
-	for (order = min(order, grant ? 1 : morsel_max_slot_order()); order; order--) {
+	if (grant || READ_ONCE(morsel_of_vma(vma)->has_fronts))
+		order = min(order, 1U);
+	for (order = min(order, morsel_max_slot_order()); order; order--) {
 		unsigned long start = ALIGN_DOWN(addr, morsel_slot_size(order));
 		pgoff_t frames = morsel_order_frames(order), first;
 
@@ -71,8 +78,8 @@ bool morsel_fault_could_attach(struct vm_fault *vmf)
 }
 
 /* Attach the node of @order that @tree has for @addr, if it has one. */
-static int attach_node(struct vm_area_struct *vma, unsigned long seq, unsigned long addr,
-		       struct morsel_tree *tree, unsigned int order)
+static int attach_node(struct morsel_process *process, struct vm_area_struct *vma,
+		       unsigned long addr, struct morsel_tree *tree, unsigned int order)
 {
 	struct morsel *morsel = morsel_of_vma(vma);
 	pgoff_t index = linear_page_index(vma, addr);
@@ -80,12 +87,12 @@ static int attach_node(struct vm_area_struct *vma, unsigned long seq, unsigned l
 				  morsel_front_leaf(tree, index) :
 				  morsel_tree_find(tree, index, order);
 
-	if (!node.entry)
+	if (!node.entry || !morsel_leaf_may_be_shown(morsel, index))
 		return 0;
 	/* A window's leaf may be freed unless the view accepts it, and is never exposed. */
-	if (order == 1 && !tree->is_mirror && !morsel->is_window)
-		morsel_leaf_protect(node);
-	return morsel_view_attach(vma->vm_private_data, seq, addr, node);
+	if (order == 1 && !tree->is_mirror && !morsel->is_window && !morsel_leaf_protect(node))
+		return 0;
+	return morsel_view_attach(process, vma, addr, node);
 }
 
 /*
@@ -109,7 +116,8 @@ static unsigned int protected_order(struct morsel *morsel, pgoff_t index, unsign
 }
 
 /* Where a whole upper table does not fit, spare the process a fault per leaf table. */
-static void attach_around(struct vm_fault *vmf, struct morsel_tree *tree, unsigned long seq)
+static void attach_around(struct morsel_process *process, struct vm_fault *vmf,
+			  struct morsel_tree *tree)
 {
 	unsigned long start = ALIGN_DOWN(vmf->address, AROUND_TABLES * PMD_SIZE), addr;
 	struct vm_area_struct *vma = vmf->vma;
@@ -118,7 +126,7 @@ static void attach_around(struct vm_fault *vmf, struct morsel_tree *tree, unsign
 		if (!slot_order(vma, addr, 1))
 			continue;
 		if (linear_page_index(vma, addr) >= morsel_end(morsel_of_vma(vma)) ||
-		    attach_node(vma, seq, addr, tree, 1))
+		    attach_node(process, vma, addr, tree, 1))
 			break;
 	}
 }
@@ -134,9 +142,9 @@ int morsel_fault_catch_up(struct vm_fault *vmf, struct morsel *morsel)
 }
 
 /* Returns -EAGAIN if this fault had better take a private entry. */
-int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel, unsigned long seq)
+int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel)
 {
-	struct morsel_view *view = vmf->vma->vm_private_data;
+	struct morsel_process *process = morsel_process_find(vmf->vma->vm_mm);
 	struct morsel_tree *tree = morsel_vma_tree(vmf->vma);
 	unsigned int order;
 	int err;
@@ -144,7 +152,7 @@ int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel, unsigned lo
 	/* A mirror is about to grow as high as its source. */
 	order = morsel_tree_root(tree->is_mirror ? &morsel->tree : tree).order;
 	order = slot_order(vmf->vma, vmf->address, order);
-	if (!order)
+	if (!order || !morsel_leaf_may_be_shown(morsel, vmf->pgoff))
 		return -EAGAIN;
 	if (!tree->is_mirror)
 		order = protected_order(morsel, vmf->pgoff, order);
@@ -152,10 +160,10 @@ int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel, unsigned lo
 	if (err)
 		return err;
 
-	down_write(&view->entry_lock);
-	err = attach_node(vmf->vma, seq, vmf->address, tree, order);
+	down_write(&process->entry_lock);
+	err = attach_node(process, vmf->vma, vmf->address, tree, order);
 	if (!err && order == 1)
-		attach_around(vmf, tree, seq);
-	up_write(&view->entry_lock);
+		attach_around(process, vmf, tree);
+	up_write(&process->entry_lock);
 	return err;
 }

@@ -26,6 +26,7 @@ unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vect
 				   unsigned int count)
 {
 	unsigned int i, done, failed = 0, steps = 0;
+	bool has_added = false;
 
 	for (i = 0; i < count; i++) {
 		u64 entry = READ_ONCE(vector[i]);
@@ -36,7 +37,11 @@ unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vect
 			err = take_turn(&steps) ?:
 			      morsel_interface_populate(interface, first + done);
 		failed += morsel_entry_report(&vector[i], first, done, err);
+		has_added |= done;
 	}
+	/* A frame from a pool is not cleared. */
+	if (has_added && morsel_is_explicit(interface->morsel))
+		morsel_stamp(interface->morsel);
 	return failed;
 }
 
@@ -45,12 +50,14 @@ unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vect
  * @interface: whose entries are the batch, and then its results
  * @count: of the entries
  * @end: of the morsel, read once as write() may move it
+ * @pages: how many have been evicted
  * @taken: frames of a pool, which no other morsel has, chained through their links
  */
 struct eviction {
 	struct morsel_interface *interface;
 	unsigned int count;
 	pgoff_t end;
+	unsigned long pages;
 	struct morsel_link *taken;
 };
 
@@ -118,6 +125,7 @@ static void evict_entries(struct eviction *eviction)
 			err = take_turn(&steps) ?:
 			      evict_page(eviction, MORSEL_ENTRY_PAGE(*entry) + done);
 		*entry = MORSEL_ENTRY(MORSEL_ENTRY_PAGE(*entry), done) | -err;
+		eviction->pages += done;
 	}
 }
 
@@ -179,6 +187,10 @@ unsigned int morsel_batch_evict(struct morsel_interface *interface, u64 *vector,
 	else
 		evict_detached(&eviction);
 	release_taken(&eviction);
+	if (eviction.pages) {
+		morsel_stamp(morsel);
+		morsel_evicted(morsel, 0, MORSEL_LAST_INDEX);
+	}
 
 	for (i = 0; i < count; i++)
 		failed += morsel_entry_report(&vector[i], MORSEL_ENTRY_PAGE(entries[i]),

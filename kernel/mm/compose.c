@@ -37,7 +37,8 @@ static bool may_link(const struct morsel_route *route, pgoff_t index)
 	index = ALIGN_DOWN(index, MORSEL_SLOTS);
 	return index >= route->first && index + MORSEL_SLOTS - 1 <= route->last &&
 	       IS_ALIGNED(route->shift, MORSEL_SLOTS) &&
-	       morsel_may_attach(route->morsel, index + route->shift, 1);
+	       morsel_may_attach(route->morsel, index + route->shift, 1) &&
+	       morsel_leaf_may_be_shown(route->morsel, index + route->shift);
 }
 
 /* Link the member's leaf table at @index, which exists. One that is linked catches up. */
@@ -49,9 +50,7 @@ static int link_leaf(struct morsel_tree *tree, struct morsel_node parent,
 	bool is_new = !morsel_table_child(parent, index).entry;
 	int err = 0;
 
-	if (writable)
-		morsel_leaf_protect(morsel_tree_find(source, index + route->shift, 1));
-	else
+	if (!writable)
 		err = morsel_update_mirror(route->morsel, index + route->shift);
 	if (err || !is_new)
 		return err;
@@ -72,9 +71,9 @@ static void copy_run(u64 *to, struct morsel *morsel, pgoff_t index, pgoff_t last
 {
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 
-	/* Asked before the entries are read, as protecting changes those first. */
+	/* Protecting it has failed, and is left to a fault there. */
 	if (leaf.entry && morsel->may_share && morsel_leaf_is_exposed(leaf))
-		writable = false;
+		return;
 
 	for (; index <= last; index++, to++) {
 		u64 entry = leaf.entry ? morsel_table_child(leaf, index).entry :
@@ -113,7 +112,7 @@ static void copy_entries(struct morsel_node leaf, const struct morsel_route *rou
  * @first: the first index
  * @last: the last one, in the same slot of order 1
  *
- * Return: 0 or -ENOMEM.
+ * Return: 0, -ENOSPC or -ENOMEM.
  */
 int morsel_window_show(struct morsel_tree *tree, const struct morsel_route *route, pgoff_t first,
 		       pgoff_t last)
@@ -125,6 +124,14 @@ int morsel_window_show(struct morsel_tree *tree, const struct morsel_route *rout
 	int err = 0;
 
 	lockdep_assert_held(&morsel->owner.mapping->invalidate_lock);
+	/* The range lies in two leaf tables of the member at most, and in one if that is linked. */
+	morsel_protect_leaf(morsel, last + route->shift);
+	if (!morsel_protect_leaf(morsel, first + route->shift) && may_link(route, first))
+		return 0;
+	if (writable)
+		morsel_mark_written(morsel, MORSEL_TIMES_DUE | MORSEL_FLUSH_DUE);
+	else
+		WRITE_ONCE(morsel->has_readers, true);
 	if (!parent.entry)
 		err = morsel_tree_populate(tree, first, max(morsel_height(window, 0), 2U), &parent);
 

@@ -25,7 +25,17 @@ void morsel_bind(struct morsel *morsel, struct morsel_inode *saved)
 
 void morsel_load(struct morsel *morsel, struct morsel_survey *survey)
 {
-	morsel->may_share = morsel_media_load(survey, &morsel->tree);
+	guard(rwsem_write)(&morsel->owner.mapping->invalidate_lock);
+	morsel->promises = morsel->saved->promises & MORSEL_PROMISES;
+	if (!morsel_media_load(survey, &morsel->tree)) {
+		morsel_set_promises(morsel, morsel->promises & MORSEL_RESERVED);
+		return;
+	}
+	morsel_begin_sharing(morsel);
+	if (morsel->promises & MORSEL_COVERED) {
+		morsel->owner.covered = morsel_uncovered(morsel);
+		morsel_store_add_sharing(morsel->owner.store, 0, morsel->owner.covered);
+	}
 }
 
 /* Also finds errors that nobody knew of, at the price of reading the frame. */
@@ -121,14 +131,37 @@ static int flush_frames(struct morsel *morsel, pgoff_t index, pgoff_t last)
 	return err;
 }
 
-/* Make [@index, @last] durable. Writes are not tracked, so this flushes every frame there. */
-int morsel_sync(struct morsel *morsel, pgoff_t index, pgoff_t last, bool killable)
+/* Take the mark of a flush that is due. Whoever writes from here on faults, and sets it again. */
+static void take_flush_due(struct morsel *morsel)
+{
+	filemap_invalidate_lock(morsel->owner.mapping);
+	morsel_revoke_frames(morsel, 0, MORSEL_LAST_INDEX);
+	morsel->flushers++;
+	atomic_andnot(MORSEL_FLUSH_DUE, &morsel->written);
+	filemap_invalidate_unlock(morsel->owner.mapping);
+}
+
+static void end_flush(struct morsel *morsel, int err)
+{
+	filemap_invalidate_lock(morsel->owner.mapping);
+	if (err)
+		morsel_mark_written(morsel, MORSEL_FLUSH_DUE);
+	morsel->flushers--;
+	filemap_invalidate_unlock(morsel->owner.mapping);
+}
+
+/* Another's flush may not have come to the caller's data yet. */
+static bool flush_is_due(struct morsel *morsel)
+{
+	guard(rwsem_read)(&morsel->owner.mapping->invalidate_lock);
+	return atomic_read(&morsel->written) & MORSEL_FLUSH_DUE || morsel->flushers;
+}
+
+static int flush_range(struct morsel *morsel, pgoff_t index, pgoff_t last, bool killable)
 {
 	struct address_space *mapping = morsel->owner.mapping;
 	int err = 0;
 
-	if (!morsel->tree.must_flush || !READ_ONCE(morsel->may_be_dirty))
-		return 0;
 	while (index <= last) {
 		if (killable && fatal_signal_pending(current))
 			return -EINTR;
@@ -139,6 +172,24 @@ int morsel_sync(struct morsel *morsel, pgoff_t index, pgoff_t last, bool killabl
 		index = ALIGN(index + 1, MORSEL_SLOTS);
 		cond_resched();
 	}
+	return err;
+}
+
+/*
+ * Make [@first, @last] durable. Nothing says which pages a writable mapping has written, so if
+ * one has been used since the last flush of the whole morsel, this flushes every frame there.
+ */
+int morsel_sync(struct morsel *morsel, pgoff_t first, pgoff_t last, bool killable)
+{
+	int err;
+
+	if (!morsel->tree.must_flush || !flush_is_due(morsel))
+		return 0;
+	if (first || last + 1 < morsel_end(morsel))
+		return flush_range(morsel, first, last, killable);
+	take_flush_due(morsel);
+	err = flush_range(morsel, 0, MORSEL_LAST_INDEX, killable);
+	end_flush(morsel, err);
 	return err;
 }
 

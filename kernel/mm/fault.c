@@ -8,11 +8,23 @@
  * those were read before a possible detach, and may point into a shared table.
  */
 #include <linux/file.h>
+#include <linux/hash.h>
 #include <linux/pagemap.h>
 
 #include "frames/counters.h"
 #include "mm/fault.h"
 #include "mm/slot.h"
+
+/* One new frame in 2^RSS_SHIFT is counted, for them all: threads share the count of a view. */
+#define RSS_SHIFT	6
+
+/* What to add to the RSS for the new frame at @index, which is @page if that is known. */
+unsigned long morsel_fault_gain(pgoff_t index, struct page *page)
+{
+	if (page && PageCompound(page))
+		return MORSEL_SLOTS;
+	return hash_long(index + 1, RSS_SHIFT) ? 0 : BIT(RSS_SHIFT);
+}
 
 /*
  * One step of populate_attached(), with interrupts off. Returns 0 once the frame is
@@ -44,7 +56,7 @@ static int extend_attached(struct vm_fault *vmf, struct morsel *morsel, struct m
 	done = morsel_node_extend(&morsel->tree, &at, vmf->pgoff, 0, spare);
 	/* Counted here and not when it was allocated, as a snapshot goes by the count. */
 	if (has_frame && !spare->entry)
-		morsel_node_account(&morsel->tree, 0, 1);
+		morsel_owner_count(&morsel->tree, 0, 1);
 	*need = at.order - 1;
 	return done ? 0 : -EAGAIN;
 }
@@ -67,9 +79,14 @@ static int populate_attached(struct vm_fault *vmf, struct morsel *morsel)
 		return -ENOENT;
 
 	for (;;) {
+		bool had_spare = spare.entry;
+
 		local_irq_disable();
 		err = extend_attached(vmf, morsel, &spare, &need);
 		local_irq_enable();
+		if (had_spare && !spare.entry)
+			morsel_rss_add(vmf->vma->vm_mm, vmf->address,
+				       spare.order ? 1 : morsel_fault_gain(vmf->pgoff, NULL));
 		if (err != -EAGAIN)
 			break;
 		err = morsel_spare_renew(&loose, vmf->pgoff, need, &spare);
@@ -84,48 +101,81 @@ static int populate_attached(struct vm_fault *vmf, struct morsel *morsel)
 struct page *morsel_fault_frame(struct vm_fault *vmf, struct morsel *morsel,
 				struct morsel_grant *grant, pgoff_t index, bool write)
 {
-	return morsel_grant_populate(morsel, grant, index, write ? MORSEL_TO_WRITE : 0,
+	struct vm_area_struct *vma = vmf->vma;
+	bool is_window = morsel_of_vma(vma)->is_window;
+	struct page *page;
+
+	/* A slot of a window may be read-only in any mapping. */
+	if (!write && vma->vm_flags & VM_MAYSHARE && (is_window || !morsel_vma_writes(vma)))
+		morsel_name_frames(morsel, index);
+	page = morsel_grant_populate(morsel, grant, index, write ? MORSEL_TO_WRITE : 0,
 				     vmf->flags & FAULT_FLAG_MKWRITE ? vmf->page : NULL);
+	/* Writes through the entries that follow will not tell us. A window marks its members. */
+	if (!IS_ERR(page) && morsel_vma_writes(vma) && !is_window)
+		morsel_mark_written(morsel, MORSEL_TIMES_DUE | MORSEL_FLUSH_DUE);
+	return page;
 }
 
+/* The same outside windows, where NULL stands for the zero page. */
 static struct page *fault_frame(struct vm_fault *vmf, struct morsel *morsel, bool write)
 {
-	return morsel_fault_frame(vmf, morsel, morsel_grant_of(vmf->vma->vm_file), vmf->pgoff,
-				  write);
+	struct morsel_grant *grant = morsel_grant_of(vmf->vma->vm_file);
+
+	if (!write && morsel_show_hole(morsel, vmf->pgoff))
+		return ERR_PTR(morsel_grant_check(grant, MORSEL_READ, vmf->pgoff, vmf->pgoff));
+	return morsel_fault_frame(vmf, morsel, grant, vmf->pgoff, write);
 }
 
+/* A fault has put @page into the morsel, in a hole or, with @is_copy, in the place of another. */
+static void count_resident(struct vm_fault *vmf, struct morsel *morsel, struct page *page,
+			   bool is_copy)
+{
+	unsigned long pages = morsel_fault_gain(vmf->pgoff, is_copy ? NULL : page);
+
+	if (!pages || !morsel_slot_attached(vmf->vma->vm_mm, vmf->address).entry)
+		return;
+	morsel_rss_add(vmf->vma->vm_mm, vmf->address, pages);
+	/* The old frame may have been counted too. */
+	if (is_copy)
+		morsel_rss_trim(morsel, vmf->pgoff, vmf->pgoff);
+}
+
+/* Returns -ERESTART if it needs mmap_lock, and has only the lock of the VMA. */
 static int fault_locked(struct vm_fault *vmf, struct morsel *morsel, bool try_attach)
 {
-	struct morsel_view *view = vmf->vma->vm_private_data;
-	unsigned long seq = try_attach ? mmu_interval_read_begin(&view->notifier) : 0;
-	bool write = vmf->flags & FAULT_FLAG_WRITE, existed, unshares;
-	struct page *page;
+	bool write = vmf->flags & FAULT_FLAG_WRITE, mends = vmf->flags & FAULT_FLAG_MKWRITE;
+	struct page *page, *old;
+	bool unshares;
 	int err;
 
 	if (morsel->is_window)
-		return morsel_fault_window(vmf, try_attach, seq);
+		return morsel_fault_window(vmf, try_attach);
 
 	filemap_invalidate_lock_shared(morsel->owner.mapping);
-	existed = morsel_find(morsel, vmf->pgoff);
+	old = morsel_find(morsel, vmf->pgoff);
 	unshares = morsel_must_unshare(morsel, vmf->pgoff, write);
 	page = fault_frame(vmf, morsel, write);
-	morsel_vma_watch_writes(vmf->vma);
 	if (IS_ERR(page)) {
 		err = PTR_ERR(page);
+	} else if (!mends && !morsel_vma_watch_writes(vmf)) {
+		err = -ERESTART;
+	} else if (!page) {
+		err = morsel_fault_map_hole(vmf);
 	} else if (!try_attach) {
-		err = morsel_fault_map_private(vmf, morsel, page,
-					       !(vmf->flags & FAULT_FLAG_MKWRITE), existed);
+		err = morsel_fault_map_private(vmf, morsel, page, !mends, old);
 	} else {
-		err = morsel_fault_attach(vmf, morsel, seq);
+		err = morsel_fault_attach(vmf, morsel);
 		/*
-		 * Unsharing collides with us, but once only. Otherwise a private entry
-		 * ensures progress, however often the range is evicted.
+		 * Our own copy on write may have detached the table that holds the slot, and the
+		 * next fault will attach. Otherwise a private entry ensures progress.
 		 */
 		if (err == -EAGAIN && unshares)
 			err = 0;
 		else if (err == -EAGAIN)
-			err = morsel_fault_map_private(vmf, morsel, page, true, existed);
+			err = morsel_fault_map_private(vmf, morsel, page, true, old);
 	}
+	if (!err && page && page != old)
+		count_resident(vmf, morsel, page, old);
 	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 	return err;
 }
@@ -167,8 +217,7 @@ vm_fault_t morsel_fault_shared(struct vm_fault *vmf)
 	int err;
 
 	/* A fault on behalf of another process would not get that one's interrupts. */
-	if (vma->vm_private_data && (vma->vm_flags & VM_WRITE) && vma->vm_mm == current->mm &&
-	    !morsel->is_window) {
+	if ((vma->vm_flags & VM_WRITE) && vma->vm_mm == current->mm && !morsel->is_window) {
 		err = populate_attached(vmf, morsel);
 		if (err != -ENOENT)
 			return fault_result(err);
@@ -178,15 +227,18 @@ vm_fault_t morsel_fault_shared(struct vm_fault *vmf)
 	if (try_attach && !morsel_view_is_current(vma)) {
 		if (fault_may_renew_view(vmf))
 			return renew_view(vmf);
-		try_attach = false;
+		try_attach = morsel_process_find(vma->vm_mm);
 	}
-	/* Attaching waits for invalidations, and clear_refs locks VMAs inside one. */
-	if (try_attach && (vmf->flags & FAULT_FLAG_VMA_LOCK)) {
+
+	/* mmap_lock keeps out those who change the range with it held for writing. */
+	if (try_attach && (vmf->flags & FAULT_FLAG_VMA_LOCK))
+		err = -ERESTART;
+	else
+		err = fault_locked(vmf, morsel, try_attach);
+	if (err == -ERESTART) {
 		release_fault_lock(vmf);
 		return VM_FAULT_RETRY;
 	}
-
-	err = fault_locked(vmf, morsel, try_attach);
 	if (!err && (vmf->flags & FAULT_FLAG_WRITE))
 		morsel_file_written(vma->vm_file);
 	return fault_result(err);
@@ -198,8 +250,24 @@ vm_fault_t morsel_fault_shared(struct vm_fault *vmf)
  */
 vm_fault_t morsel_fault_write(struct vm_fault *vmf)
 {
-	int err = fault_locked(vmf, morsel_of_vma(vmf->vma), false);
+	struct morsel *morsel = morsel_of_vma(vmf->vma);
+	struct page *page = vmf->page;
+	/*
+	 * Linux's reference would have the thread that gets the lock first copy a frame that it
+	 * could keep. These stores may have no block for that, and never free their pages.
+	 */
+	bool lets_go = page && (morsel->saved || morsel->owner.store->region);
+	int err;
 
+	if (lets_go) {
+		vmf->page = NULL;
+		put_page(page);
+	}
+	err = fault_locked(vmf, morsel, false);
+	if (lets_go) {
+		get_page(page);
+		vmf->page = page;
+	}
 	if (!err)
 		morsel_file_written(vmf->vma->vm_file);
 	return fault_result(err);
@@ -218,6 +286,12 @@ vm_fault_t morsel_fault_private(struct vm_fault *vmf)
 
 	filemap_invalidate_lock_shared(morsel->owner.mapping);
 	page = fault_frame(vmf, morsel, false);
+	if (!page) {
+		int err = morsel_fault_map_hole(vmf);
+
+		filemap_invalidate_unlock_shared(morsel->owner.mapping);
+		return fault_result(err);
+	}
 	/* Without a leaf table there, Linux would map frames of the folio that have left us. */
 	if (!IS_ERR(page) && PageCompound(page) &&
 	    apply_to_page_range(vmf->vma->vm_mm, vmf->address, PAGE_SIZE, leave_entry, NULL))
@@ -246,7 +320,10 @@ vm_fault_t morsel_fault_private_grant(struct vm_fault *vmf)
 
 	filemap_invalidate_lock_shared(morsel->owner.mapping);
 	page = fault_frame(vmf, morsel, false);
-	err = PTR_ERR_OR_ZERO(page) ?: morsel_fault_map_member(vmf, morsel, vmf->pgoff, page);
+	if (IS_ERR_OR_NULL(page))
+		err = page ? PTR_ERR(page) : morsel_fault_map_hole(vmf);
+	else
+		err = morsel_fault_map_member(vmf, morsel, vmf->pgoff, page);
 	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 	return fault_result(err);
 }

@@ -4,7 +4,7 @@
 
 #include "mm/huge.h"
 
-/* Have @front lead to what the leaf table at @index holds, if there is one. */
+/* Have @front lead to what the leaf table at @index holds, which is not exposed. */
 int morsel_front_show(struct morsel *morsel, struct morsel_tree *front, pgoff_t index)
 {
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1), huge = { .order = 1 };
@@ -34,9 +34,7 @@ int morsel_front_show(struct morsel *morsel, struct morsel_tree *front, pgoff_t 
 		return 0;
 	}
 
-	if (writable) {
-		morsel_leaf_protect(leaf);
-	} else {
+	if (!writable) {
 		err = morsel_update_mirror(morsel, index);
 		leaf = morsel_tree_find(&morsel->mirror, index, 1);
 	}

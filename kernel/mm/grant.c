@@ -117,10 +117,9 @@ void morsel_grants_unmap(struct morsel *morsel, pgoff_t first, pgoff_t last, boo
 {
 	struct morsel_grant *grant;
 
-	lockdep_assert_held(&morsel->owner.mapping->invalidate_lock);
 	list_for_each_entry(grant, &morsel->grants, link) {
 		if (READ_ONCE(grant->was_mapped) && first <= grant->last && last >= grant->first)
-			unmap_mapping_pages(grant->mapping, first, last - first + 1, even_cows);
+			morsel_zap(morsel, grant->mapping, first, last, even_cows);
 		cond_resched();
 	}
 }
@@ -136,7 +135,9 @@ static void restrict_branch(struct morsel *morsel, struct morsel_grant *top, u32
 		/* Before the detach, which populate_attached() relies on. */
 		WRITE_ONCE(grant->rights, grant->rights & keep);
 		if (lost & (MORSEL_READ | MORSEL_WRITE))
-			unmap_mapping_pages(grant->mapping, 0, 0, !keep);
+			morsel_zap(morsel, grant->mapping, 0, ULONG_MAX, !keep);
+		if (lost & MORSEL_WRITE)
+			morsel_watch_writes(grant->mapping);
 		if (!keep)
 			grant_unlink(grant);
 		cond_resched();

@@ -216,9 +216,11 @@ static int collapse_leaf(struct morsel *morsel, pgoff_t first)
 	if (leaf_freeze(old)) {
 		morsel_tree_evict(&morsel->mirror, first, last, true);
 		err = leaf_copy(morsel, new, old) ?: leaf_swap(tree, first, old, new);
-		/* Writes will thaw the frames, as after a snapshot that has gone. */
-		if (err)
-			WRITE_ONCE(morsel->may_share, true);
+		/* The frames become writable again as after a snapshot that has gone. */
+		if (err) {
+			morsel_begin_sharing(morsel);
+			morsel_store_wake_sharers(morsel->owner.store);
+		}
 	}
 	morsel_leaf_release(tree, err ? new : old, first);
 	return err;

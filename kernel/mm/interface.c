@@ -6,6 +6,8 @@
  * needs the tree to itself bars them all, by taking each one's lock in turn. They are
  * admitted again when they next hold the morsel's lock.
  */
+#include <linux/highmem.h>
+
 #include "mm/interface.h"
 
 int morsel_interface_init(struct morsel_interface *interface, struct morsel *morsel)
@@ -112,7 +114,7 @@ struct morsel_link *morsel_interface_give_some(struct morsel_interface *interfac
 		given++;
 	}
 	spin_unlock(&interface->lock);
-	morsel_node_account(&morsel->tree, 0, -given);
+	morsel_owner_count(&morsel->tree, 0, -given);
 	return chain;
 }
 
@@ -148,7 +150,7 @@ static __always_inline int install(struct morsel *morsel, pgoff_t index, struct 
 	if (!morsel_node_fill(&morsel->tree, leaf, index, morsel_page_frame(page)))
 		return -EEXIST;
 	/* Before anyone can have barred us, as a snapshot goes by the count. */
-	morsel_node_account(&morsel->tree, 0, 1);
+	morsel_owner_count(&morsel->tree, 0, 1);
 	return 0;
 }
 
@@ -160,11 +162,15 @@ static int install_locked(struct morsel_interface *interface, pgoff_t index, str
 	int err;
 
 	down_read(lock);
-	err = install(morsel, index, page);
+	/* Asked first without the frame, which must not appear beside the zero page. */
+	err = install(morsel, index, NULL);
+	if (!err && page)
+		err = morsel_hole_is_shown(morsel, index) ? -EAGAIN : install(morsel, index, page);
 	if (err == -EAGAIN && morsel_must_unshare(morsel, index, false)) {
 		up_read(lock);
 		down_write(lock);
-		err = morsel_unshare_leaf(morsel, index) ?: install(morsel, index, page);
+		err = morsel_unshare(morsel, index, false, NULL) ?:
+		      morsel_populate_leaf(morsel, index, &leaf) ?: install(morsel, index, page);
 		downgrade_write(lock);
 	}
 	/* The leaf is missing, or has ceased to be shared. */
@@ -173,7 +179,7 @@ static int install_locked(struct morsel_interface *interface, pgoff_t index, str
 
 	WRITE_ONCE(morsel->has_admitted, true);
 	spin_lock(&interface->lock);
-	interface->admitted = true;
+	interface->admitted = !morsel->shows_holes;
 	spin_unlock(&interface->lock);
 	up_read(lock);
 	return err;
@@ -197,6 +203,13 @@ int morsel_interface_install(struct morsel_interface *interface, pgoff_t index, 
 	return err == -EAGAIN ? install_locked(interface, index, page) : err;
 }
 
+/* A pool's frame holds old data of the morsel, to which a grant or a slot may give no right. */
+static void clear_if_lent(struct morsel *morsel, struct page *page)
+{
+	if (morsel_is_explicit(morsel) && morsel_is_lent(morsel))
+		clear_highpage(page);
+}
+
 /* Take a frame and install it. Returns what either can; that it is present comes first. */
 int morsel_interface_populate(struct morsel_interface *interface, pgoff_t index)
 {
@@ -207,8 +220,10 @@ int morsel_interface_populate(struct morsel_interface *interface, pgoff_t index)
 	/* The usual case, under one hold of the lock. */
 	spin_lock(&interface->lock);
 	page = pool && interface->admitted ? morsel_pool_take(pool, &interface->bundle) : NULL;
-	if (page)
+	if (page) {
+		clear_if_lent(interface->morsel, page);
 		err = install(interface->morsel, index, page);
+	}
 	spin_unlock(&interface->lock);
 
 	if (!page) {
@@ -216,6 +231,7 @@ int morsel_interface_populate(struct morsel_interface *interface, pgoff_t index)
 		page = err ? ERR_PTR(err) : morsel_interface_take(interface, index);
 		if (IS_ERR(page))
 			return PTR_ERR(page);
+		clear_if_lent(interface->morsel, page);
 		err = -EAGAIN;
 	}
 	if (err == -EAGAIN)

@@ -7,11 +7,6 @@
 #include "mm/huge.h"
 #include "mm/window.h"
 
-/* Frames are never written back, but Linux marks them dirty all the same. */
-static const struct address_space_operations morsel_aops = {
-	.dirty_folio = noop_dirty_folio,
-};
-
 /* @morsel starts out zeroed. */
 int morsel_init(struct morsel *morsel, struct morsel_store *store, struct address_space *mapping)
 {
@@ -31,6 +26,9 @@ int morsel_init(struct morsel *morsel, struct morsel_store *store, struct addres
 	mutex_init(&morsel->calls_lock);
 	INIT_LIST_HEAD(&morsel->grants);
 	INIT_LIST_HEAD(&morsel->uses);
+	morsel_sharing_init(morsel);
+	spin_lock_init(&morsel->rss_lock);
+	INIT_LIST_HEAD(&morsel->rss_views);
 	mapping->a_ops = &morsel_aops;
 	mapping->i_private_data = morsel;
 	morsel_count(MORSEL_MORSELS, 1);
@@ -41,6 +39,8 @@ int morsel_init(struct morsel *morsel, struct morsel_store *store, struct addres
 void morsel_destroy(struct morsel *morsel)
 {
 	WARN_ON_ONCE(atomic_long_read(&morsel->attachments));
+	morsel_sharing_destroy(morsel);
+	morsel_await_devices(morsel);
 	if (morsel->is_window)
 		morsel_window_destroy(morsel);
 	morsel_fronts_clear(morsel, 0, MORSEL_LAST_INDEX);
@@ -77,6 +77,8 @@ bool morsel_may_attach(struct morsel *morsel, pgoff_t first, unsigned int order)
 	/* Through a shared table, a bad frame would be a machine check at each access. */
 	if (morsel->saved && READ_ONCE(morsel->owner.store->pmem->has_poison))
 		return false;
+	if (order > 1 && READ_ONCE(morsel->shows_holes))
+		return false;
 	return READ_ONCE(morsel->reserved_end) <= end || first + morsel_order_frames(order) <= end;
 }
 
@@ -100,11 +102,12 @@ int morsel_update_mirror(struct morsel *morsel, pgoff_t index)
 	return morsel_tree_mirror(&morsel->mirror, &morsel->tree, index);
 }
 
-/* Whether a snapshot stands in the way of filling a hole at @index, or of a @write. */
+/* Whether morsel_unshare() must come before the frame or the hole at @index is used. */
 bool morsel_must_unshare(struct morsel *morsel, pgoff_t index, bool write)
 {
 	lockdep_assert_held(&morsel->owner.mapping->invalidate_lock);
-	return morsel->may_share && morsel_tree_must_unshare(&morsel->tree, index, write);
+	return (morsel->may_share && morsel_tree_must_unshare(&morsel->tree, index, write)) ||
+	       morsel_hole_is_shown(morsel, index);
 }
 
 /* The frame at @index or NULL, valid while the caller holds the morsel's lock. */
@@ -128,6 +131,9 @@ static struct page *populate(struct morsel *morsel, pgoff_t index, unsigned int 
 		return ERR_PTR(-EFAULT);
 	if (!(use & MORSEL_FROM_POOL) && morsel_is_explicit(morsel))
 		return morsel_find(morsel, index) ?: ERR_PTR(-EFAULT);
+	/* Only this one hole has lost its zero page. */
+	if (morsel->shows_holes)
+		use |= MORSEL_SMALL;
 	if (morsel->huge != MORSEL_HUGE_NEVER && !(use & MORSEL_SMALL))
 		morsel_populate_huge(morsel, index, use);
 	err = morsel_tree_populate(&morsel->tree, index, morsel_height(morsel, index), &frame);
@@ -181,8 +187,10 @@ struct page *morsel_get_frame(struct morsel *morsel, pgoff_t index, bool write)
 	struct page *page;
 
 	filemap_invalidate_lock_shared(mapping);
-	page = write ? morsel_populate(morsel, index, MORSEL_TO_WRITE | MORSEL_BY_CALL, NULL) :
-		       morsel_find(morsel, index);
+	if (write)
+		page = morsel_populate(morsel, index, MORSEL_TO_WRITE | MORSEL_BY_CALL, NULL);
+	else
+		page = ERR_PTR(morsel_prepare_read(morsel, index)) ?: morsel_find(morsel, index);
 	if (!IS_ERR_OR_NULL(page)) {
 		if (PageHWPoison(page))
 			page = ERR_PTR(-EIO);
@@ -265,8 +273,8 @@ void morsel_present(struct morsel *morsel, pgoff_t first, unsigned int count,
 static bool morsel_is_unused(struct morsel *morsel)
 {
 	return !morsel->owner.pool && !READ_ONCE(morsel->nr_interfaces) &&
-	       !READ_ONCE(morsel->nr_grants) && list_empty(&morsel->uses) &&
-	       !morsel_is_mapped(morsel) && !percpu_counter_sum(&morsel->owner.frames);
+	       !morsel_is_lent(morsel) && !morsel_is_mapped(morsel) &&
+	       !percpu_counter_sum(&morsel->owner.frames);
 }
 
 int morsel_set_pool(struct morsel *morsel, u64 frames)
@@ -291,7 +299,6 @@ int morsel_set_pool(struct morsel *morsel, u64 frames)
 		morsel_revoke(morsel, 0, MORSEL_LAST_INDEX);
 		morsel_drop_tables(morsel, 0, MORSEL_LAST_INDEX, false);
 		morsel_tree_evict(&morsel->tree, 0, MORSEL_LAST_INDEX, false);
-		WRITE_ONCE(morsel->may_share, false);
 		WRITE_ONCE(morsel->huge, MORSEL_HUGE_NEVER);
 		WRITE_ONCE(morsel->has_fronts, false);
 		/* Pairs with morsel_get_stat(). */
@@ -299,9 +306,10 @@ int morsel_set_pool(struct morsel *morsel, u64 frames)
 	}
 	filemap_invalidate_unlock(mapping);
 
-	if (!unused)
-		morsel_pool_destroy(pool);
-	return unused ? 0 : -EBUSY;
+	if (unused)
+		return morsel_end_sharing(morsel);
+	morsel_pool_destroy(pool);
+	return -EBUSY;
 }
 
 void morsel_get_stat(struct morsel *morsel, struct morsel_stat *stat)

@@ -12,6 +12,16 @@ void morsel_await_devices(struct morsel *morsel)
 	wait_var_event(&morsel->unflushed, !atomic_read(&morsel->unflushed));
 }
 
+/* Linux's zap of [@first, @last] in @mapping, which is the morsel's own or a grant's. */
+void morsel_zap(struct morsel *morsel, struct address_space *mapping, pgoff_t first, pgoff_t last,
+		bool even_cows)
+{
+	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
+	WRITE_ONCE(morsel->revoker, current);
+	unmap_mapping_pages(mapping, first, last - first + 1, even_cows);
+	WRITE_ONCE(morsel->revoker, NULL);
+}
+
 /*
  * When this returns, and until the morsel's lock is dropped, no CPU, guest or
  * device translates through a table that overlaps [@first, @last], and no fault
@@ -29,7 +39,7 @@ void morsel_revoke_frames(struct morsel *morsel, pgoff_t first, pgoff_t last)
 	/* A slot that is emptied in place has its leaf table linked, which stays. */
 	if (morsel->has_fronts && !morsel->emptier)
 		morsel_fronts_clear(morsel, first, last);
-	unmap_mapping_pages(mapping, first, last - first + 1, false);
+	morsel_zap(morsel, mapping, first, last, false);
 	if (morsel->nr_grants)
 		morsel_grants_unmap(morsel, first, last, false);
 	if (!list_empty(&morsel->uses))
@@ -102,6 +112,22 @@ bool morsel_is_mapped(struct morsel *morsel)
 	return mapped;
 }
 
+/* Frames in [@first, @last] have left the morsel, and need be accounted for no more. */
+void morsel_evicted(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	s64 frames;
+
+	morsel_rss_trim(morsel, first, last);
+	if (morsel->may_share)
+		morsel_store_wake_sharers(morsel->owner.store);
+	if (!morsel->promises || morsel_is_explicit(morsel))
+		return;
+	frames = percpu_counter_sum(&morsel->owner.frames);
+	morsel_cover_trim(morsel, frames);
+	if (!frames)
+		morsel_set_promises(morsel, 0);
+}
+
 /*
  * Free the frames in [@first, @last]. Whoever touches them next finds zeroes. If some
  * may be a snapshot's too, the caller has called morsel_unshare_edges().
@@ -125,6 +151,7 @@ void morsel_evict(struct morsel *morsel, pgoff_t first, pgoff_t last)
 		morsel_split(morsel, max(first, ALIGN_DOWN(last, MORSEL_SLOTS)), last, NULL);
 	morsel_drop_tables(morsel, first, last, keep_upper);
 	morsel_tree_evict(&morsel->tree, first, last, keep_upper);
+	morsel_evicted(morsel, first, last);
 	if (last == MORSEL_LAST_INDEX)
 		morsel_set_reserved_end(morsel, min(morsel->reserved_end, first));
 	filemap_invalidate_unlock(mapping);
@@ -143,10 +170,10 @@ void morsel_truncate(struct morsel *morsel)
 
 	morsel_evict_from(morsel, end);
 	/* Copies in MAP_PRIVATE mappings go too. No fault can make another by now. */
-	unmap_mapping_pages(morsel->owner.mapping, end, 0, true);
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	filemap_invalidate_lock(morsel->owner.mapping);
+	morsel_zap(morsel, morsel->owner.mapping, end, ULONG_MAX, true);
 	morsel_grants_unmap(morsel, end, MORSEL_LAST_INDEX, true);
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+	filemap_invalidate_unlock(morsel->owner.mapping);
 }
 
 /* Drop what a failed write or clone has left past the end of the file, and past @reserved_end. */
@@ -176,9 +203,14 @@ int morsel_reserve(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep
 		   bool unshare)
 {
 	pgoff_t kept = max(morsel_end(morsel), morsel->reserved_end);
+	struct rw_semaphore *lock = &morsel->owner.mapping->invalidate_lock;
 	int err;
 
 	lockdep_assert_held_write(&morsel->owner.mapping->host->i_rwsem);
+	if (morsel->may_share || !(READ_ONCE(morsel->promises) & MORSEL_RESERVED)) {
+		guard(rwsem_write)(lock);
+		unshare |= !morsel_promise_blocks(morsel, first, last);
+	}
 	if (keep_size && last >= kept)
 		morsel_hide_past_end(morsel, last + 1);
 	morsel_growth_begin(morsel, last + 1);

@@ -8,13 +8,13 @@
 /* One fault copies up to this many neighbouring entries. */
 #define AROUND_ENTRIES	64
 
-static int fault_at_end(struct vm_fault *vmf, const struct morsel_route *route, bool try_attach,
-			unsigned long seq)
+static int fault_at_end(struct vm_fault *vmf, const struct morsel_route *route, bool try_attach)
 {
 	struct morsel *window = route->member->window, *morsel = route->morsel;
 	struct morsel_tree *tree = morsel_vma_tree(vmf->vma);
 	pgoff_t first = ALIGN_DOWN(vmf->pgoff, AROUND_ENTRIES), index = vmf->pgoff + route->shift;
-	bool write = vmf->flags & FAULT_FLAG_WRITE, unshares;
+	bool write = vmf->flags & FAULT_FLAG_WRITE, existed = morsel_find(morsel, index), unshares;
+	long tables = atomic_long_read(&window->owner.tables);
 	struct page *page;
 	int err;
 
@@ -26,10 +26,13 @@ static int fault_at_end(struct vm_fault *vmf, const struct morsel_route *route, 
 		return PTR_ERR(page);
 	err = morsel_window_show(tree, route, max(first, route->first),
 				 min(first + AROUND_ENTRIES - 1, route->last));
+	tables = max(atomic_long_read(&window->owner.tables) - tables, 0L);
+	morsel_rss_add(vmf->vma->vm_mm, vmf->address,
+		       tables + (existed || morsel->saved ? 0 : morsel_fault_gain(index, page)));
 	if (err)
 		return err;
 
-	err = try_attach ? morsel_fault_attach(vmf, window, seq) : -EAGAIN;
+	err = try_attach ? morsel_fault_attach(vmf, window) : -EAGAIN;
 	/* As in fault_locked(). */
 	if (err == -EAGAIN && try_attach && unshares)
 		return 0;
@@ -56,7 +59,7 @@ static bool route_advance(struct morsel_route *route, pgoff_t pgoff)
 
 /* Lock what @route has reached, inside @depth windows, and go on from there. */
 static int follow(struct vm_fault *vmf, struct morsel_route *route, unsigned int depth,
-		  bool try_attach, unsigned long seq)
+		  bool try_attach)
 {
 	struct rw_semaphore *lock = &route->morsel->owner.mapping->invalidate_lock;
 	int err = -EFAULT;
@@ -64,16 +67,16 @@ static int follow(struct vm_fault *vmf, struct morsel_route *route, unsigned int
 	if (route->morsel->is_window) {
 		down_read_nested(lock, depth);
 		if (route_advance(route, vmf->pgoff))
-			err = follow(vmf, route, depth + 1, try_attach, seq);
+			err = follow(vmf, route, depth + 1, try_attach);
 	} else {
 		down_read(lock);
-		err = fault_at_end(vmf, route, try_attach, seq);
+		err = fault_at_end(vmf, route, try_attach);
 	}
 	up_read(lock);
 	return err;
 }
 
-int morsel_fault_window(struct vm_fault *vmf, bool try_attach, unsigned long seq)
+int morsel_fault_window(struct vm_fault *vmf, bool try_attach)
 {
 	struct morsel_route route = {
 		.morsel = morsel_of_vma(vmf->vma),
@@ -81,5 +84,5 @@ int morsel_fault_window(struct vm_fault *vmf, bool try_attach, unsigned long seq
 		.writable = true,
 	};
 
-	return follow(vmf, &route, 0, try_attach, seq);
+	return follow(vmf, &route, 0, try_attach);
 }

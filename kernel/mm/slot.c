@@ -93,14 +93,18 @@ bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct pa
 	old = READ_ONCE(*entry);
 	found = (old & _PAGE_PRESENT) && morsel_entry_page(old) == page;
 	if (found)
-		WRITE_ONCE(*entry, morsel_entry_writable(old) | _PAGE_ACCESSED | _PAGE_SOFT_DIRTY);
+		WRITE_ONCE(*entry, morsel_entry_writable(old & ~_PAGE_UFFD_WP) | _PAGE_ACCESSED |
+				   _PAGE_SOFT_DIRTY);
 	morsel_table_unlock(leaf);
 	return found;
 }
 
 static void flush_this_cpu(void *addr)
 {
-	if ((unsigned long)addr == MORSEL_FLUSH_ALL)
+	/* As in flush_tlb_func(): an idle CPU leaves the process, and gets no more interrupts. */
+	if (morsel_tlb_is_lazy())
+		leave_mm();
+	else if ((unsigned long)addr == MORSEL_FLUSH_ALL)
 		morsel_flush_tlb_local();
 	else
 		morsel_flush_tlb_one((unsigned long)addr);

@@ -1,15 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Copy on write: giving a morsel its own leaf table, and then its own frame. */
+#include <linux/delay.h>
 #include <linux/pagemap.h>
+#include <linux/sched/signal.h>
 
 #include "mm/huge.h"
+
+/* Milliseconds that a write in a full store waits for a frame to become its own. */
+#define PATIENCE_MS	500
+
+/* Returns false if nothing may be read through the leaf table at @index until it is unshared. */
+bool morsel_protect_leaf(struct morsel *morsel, pgoff_t index)
+{
+	struct morsel_node leaf;
+
+	if (!morsel->may_share)
+		return true;
+	leaf = morsel_tree_find(&morsel->tree, index, 1);
+	return !leaf.entry || morsel_leaf_protect(leaf);
+}
 
 /* The caller holds the morsel's lock for writing. */
 int morsel_unshare_leaf(struct morsel *morsel, pgoff_t index)
 {
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 
-	if (leaf.entry && morsel_node_is_shared(leaf))
+	if (leaf.entry && (!morsel_leaf_protect(leaf) || morsel_node_is_shared(leaf)))
 		morsel_revoke(morsel, index, index);
 	return morsel_tree_unshare_leaf(&morsel->tree, index);
 }
@@ -62,6 +78,37 @@ static bool adopt_frame(struct morsel *morsel, pgoff_t index, struct morsel_node
 	return true;
 }
 
+/* Whether a full store permits a copy of @frame. */
+static bool copy_is_paid(struct morsel *morsel, struct morsel_node frame)
+{
+	struct morsel_store *store = morsel->owner.store;
+
+	if (morsel_node_is_shared(frame))
+		return morsel->owner.covered;
+	/* The store pays for the rest of a folio for a while yet, but RAM can be overdrawn. */
+	return morsel_frame_frees_block(&morsel->owner, frame) ||
+	       (morsel->promises && !store->pmem && !store->region);
+}
+
+/* Make the read-only @frame at @index writable, or else replace it by a copy. */
+static int own_frame(struct morsel *morsel, pgoff_t index, struct morsel_node frame,
+		     struct page *held)
+{
+	bool is_shared = morsel_node_is_shared(frame);
+	struct morsel_node copy = frame;
+	int err;
+
+	if (!is_shared && adopt_frame(morsel, index, frame, held))
+		return 0;
+	err = morsel_frame_duplicate(&morsel->tree, index, &copy, copy_is_paid(morsel, frame));
+	if (err)
+		return err;
+	replace_frame(morsel, index, frame, copy);
+	if (is_shared && morsel->owner.covered)
+		morsel_cover_trim(morsel, morsel->owner.covered - 1);
+	return 0;
+}
+
 /**
  * morsel_unshare() - clear the way for filling a hole, or for a write
  * @morsel: the morsel, whose lock the caller holds for writing
@@ -73,11 +120,15 @@ static bool adopt_frame(struct morsel *morsel, pgoff_t index, struct morsel_node
  */
 int morsel_unshare(struct morsel *morsel, pgoff_t index, bool write, struct page *held)
 {
-	struct morsel_node frame, copy;
+	struct morsel_node frame;
+	unsigned int waited;
 	int err;
 
 	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
-	if (!morsel_tree_must_unshare(&morsel->tree, index, write))
+	/* The zero page must go before the hole is filled. */
+	if (morsel_hole_is_shown(morsel, index))
+		morsel_revoke_frames(morsel, index, index);
+	if (!morsel->may_share || !morsel_tree_must_unshare(&morsel->tree, index, write))
 		return 0;
 	err = morsel_unshare_leaf(morsel, index);
 	frame = morsel_tree_find(&morsel->tree, index, 0);
@@ -89,14 +140,17 @@ int morsel_unshare(struct morsel *morsel, pgoff_t index, bool write, struct page
 	if (frame.entry & MORSEL_ENTRY_WRITE)
 		return 0;
 
-	if (!morsel_node_is_shared(frame) && adopt_frame(morsel, index, frame, held))
-		return 0;
-	copy = frame;
-	err = morsel_frame_duplicate(&morsel->tree, index, &copy,
-				     morsel_frame_frees_block(&morsel->owner, frame));
-	if (!err)
-		replace_frame(morsel, index, frame, copy);
-	return err;
+	/*
+	 * A device has no block to spare for a moment. The frame's other holder may be using the
+	 * one that was kept for the two of us, or I/O may have yet to drop its reference.
+	 */
+	for (waited = 0;; waited++) {
+		err = own_frame(morsel, index, frame, held);
+		if (err != -ENOSPC || (morsel_node_is_shared(frame) && !morsel->owner.covered) ||
+		    waited == PATIENCE_MS || fatal_signal_pending(current))
+			return err;
+		fsleep(USEC_PER_MSEC);
+	}
 }
 
 /* Get ready to evict from @first up to @end: a shared leaf table cannot be cut. */
@@ -116,18 +170,17 @@ int morsel_unshare_edges(struct morsel *morsel, pgoff_t first, pgoff_t end)
 	return err;
 }
 
-/* If nothing is left to copy on write, stop watching for writes. */
-int morsel_end_sharing(struct morsel *morsel)
+/* Before the frame at @index is read. The morsel's lock, held for reading, may be dropped. */
+int morsel_prepare_read(struct morsel *morsel, pgoff_t index)
 {
-	struct address_space *mapping = morsel->owner.mapping;
+	struct rw_semaphore *lock = &morsel->owner.mapping->invalidate_lock;
+	int err;
 
-	lockdep_assert_held_write(&mapping->host->i_rwsem);
-	filemap_invalidate_lock(mapping);
-	if (morsel->may_share && !morsel_tree_shares(&morsel->tree)) {
-		/* Linux would make old private entries writable without marking their leaves. */
-		morsel_revoke(morsel, 0, MORSEL_LAST_INDEX);
-		WRITE_ONCE(morsel->may_share, false);
-	}
-	filemap_invalidate_unlock(mapping);
-	return morsel->may_share || morsel->saved ? 0 : morsel_unwatch_writes(morsel);
+	if (morsel_protect_leaf(morsel, index))
+		return 0;
+	up_read(lock);
+	down_write(lock);
+	err = morsel_protect_leaf(morsel, index) ? 0 : morsel_unshare_leaf(morsel, index);
+	downgrade_write(lock);
+	return err;
 }

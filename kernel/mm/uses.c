@@ -71,8 +71,10 @@ void morsel_member_leave(struct morsel_member *member)
 {
 	struct morsel *morsel = morsel_member_morsel(member);
 
-	if (member->writable)
+	if (member->writable) {
 		pass_on_pins(member->window, morsel);
+		morsel_stamp_mapped_writes(morsel);
+	}
 	if (morsel->is_window) {
 		down_write(&morsel->uses_lock);
 		mutex_lock(&nesting_lock);

@@ -1,62 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Attaching and detaching.
+ * Attaching and detaching, and the life of a view.
  *
  * Linux must never clear, move, protect or free a shared table. Before it does
  * any of that to a range it calls the notifier, which detaches the slots there,
  * and nothing is attached again until Linux is done. A slot gets back the table
  * that it held before, so Linux finds its own tables as it accounted for them.
  */
+#include <linux/delay.h>
 #include <linux/iommu.h>
 #include <linux/mm_inline.h>
 #include <linux/pagemap.h>
+#include <linux/sched/mm.h>
 #include <linux/wait_bit.h>
 
 #include "frames/counters.h"
 #include "mm/slot.h"
 #include "mm/view.h"
 
-static unsigned long view_start(struct morsel_view *view)
+static struct morsel_view *to_view(struct rb_node *node)
 {
-	return view->notifier.interval_tree.start;
+	return rb_entry_safe(node, struct morsel_view, node);
 }
 
-static unsigned long view_end(struct morsel_view *view)
+/* The first view that overlaps [@start, @end), or NULL. Either lock of the process will do. */
+struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned long start,
+				     unsigned long end)
 {
-	return view->notifier.interval_tree.last + 1;
+	struct morsel_view *view = to_view(process->views.rb_node), *found = NULL;
+
+	while (view) {
+		if (view->end > start)
+			found = view;
+		view = to_view(view->end > start ? view->node.rb_left : view->node.rb_right);
+	}
+	return found && found->start < end ? found : NULL;
 }
 
 /* The key in view->displaced of the slot of @order that holds @addr. */
 static unsigned long slot_key(struct morsel_view *view, unsigned long addr, unsigned int order)
 {
-	addr = ALIGN_DOWN(addr, morsel_slot_size(order)) - view_start(view);
+	addr = ALIGN_DOWN(addr, morsel_slot_size(order)) - view->base;
 	return (addr >> PMD_SHIFT) * MORSEL_MAX_ORDER + order - 1;
 }
 
 static void view_count(struct morsel_view *view, long delta)
 {
 	view->attached += delta;
-	atomic_long_add(delta, &morsel_of_vma(view->vma)->attachments);
+	atomic_long_add(delta, &view->morsel->attachments);
 	morsel_count(MORSEL_ATTACHMENTS, delta);
 }
 
-static void view_flush(struct morsel_view *view, unsigned long addr)
+static void view_flush(struct morsel_process *process, struct morsel_view *view,
+		       unsigned long addr)
 {
-	struct mm_struct *mm = view->notifier.mm;
-
-	morsel_flush_tlb(mm, addr);
+	morsel_flush_tlb(view->mm, addr);
 	/*
 	 * A device that was bound to the process after we attached walks its tables
 	 * too, and only Linux can tell it to flush. While a flush seems to be
 	 * pending, Linux ends every zap with a full one, even if it found nothing.
 	 */
-	if (mm_valid_pasid(mm) && !view->device_flush) {
-		view->device_flush = true;
-		inc_tlb_flush_pending(mm);
+	if (mm_valid_pasid(view->mm) && !process->flushes_device) {
+		process->flushes_device = true;
+		inc_tlb_flush_pending(view->mm);
 	}
 	/* GUP sets this flag before it walks, so a pin through what was flushed shows by now. */
-	if (test_bit(MMF_HAS_PINNED, &mm->flags) && (view->vma->vm_flags & VM_MAYWRITE))
-		WRITE_ONCE(morsel_of_vma(view->vma)->owner.may_be_pinned, true);
+	if (test_bit(MMF_HAS_PINNED, &view->mm->flags) && view->may_write)
+		WRITE_ONCE(view->morsel->owner.may_be_pinned, true);
 }
 
 /* The physical address of the process's own table that the slot held, or 0. */
@@ -74,7 +84,7 @@ static u64 take_displaced(struct morsel_view *view, unsigned long addr, unsigned
 static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned long addr,
 				  unsigned long end)
 {
-	spinlock_t *lock = pmd_lockptr(view->notifier.mm, (pmd_t *)slot);
+	spinlock_t *lock = pmd_lockptr(view->mm, (pmd_t *)slot);
 	unsigned int detached = 0;
 
 	spin_lock(lock);
@@ -98,26 +108,25 @@ static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned 
 }
 
 /* Detach every slot that overlaps [@addr, @end), and flush. */
-static void view_unlink(struct morsel_view *view, unsigned long addr, unsigned long end,
-			bool may_sleep)
+static void view_unlink(struct morsel_process *process, struct morsel_view *view,
+			unsigned long addr, unsigned long end, bool may_sleep)
 {
-	struct mm_struct *mm = view->notifier.mm;
 	unsigned long detached = 0;
 
-	lockdep_assert_held(&view->lock);
-	addr = max(addr, view_start(view));
-	end = min(end, view_end(view));
+	lockdep_assert_held(&process->lock);
+	addr = max(addr, view->start);
+	end = min(end, view->end);
 
 	while (detached < view->attached && addr < end) {
 		struct morsel_slot slot = { .order = 1 };
-		u64 entry = morsel_slot_walk(mm, addr, &slot);
+		u64 entry = morsel_slot_walk(view->mm, addr, &slot);
 		unsigned long next = ALIGN(addr + 1, morsel_slot_size(max(slot.order, 2U)));
 
 		next = min(next, end);
 		if (slot.order == 1) {
 			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next);
 		} else if (morsel_entry_is_shared(entry)) {
-			morsel_slot_set(mm, slot, take_displaced(view, addr, slot.order));
+			morsel_slot_set(view->mm, slot, take_displaced(view, addr, slot.order));
 			detached++;
 		}
 		addr = next;
@@ -128,179 +137,341 @@ static void view_unlink(struct morsel_view *view, unsigned long addr, unsigned l
 		return;
 	view_count(view, -detached);
 	/* Under the lock: a second invalidator must not free frames before this is done. */
-	view_flush(view, MORSEL_FLUSH_ALL);
+	view_flush(process, view, MORSEL_FLUSH_ALL);
 }
 
-static bool view_invalidate(struct mmu_interval_notifier *notifier,
-			    const struct mmu_notifier_range *range, unsigned long seq)
+/* Whether one of Linux's own flushes is under way, besides the one that view_flush() feigns. */
+static bool device_flush_is_due(struct mm_struct *mm)
 {
-	struct morsel_view *view = container_of(notifier, struct morsel_view, notifier);
-	struct morsel *morsel = morsel_of_vma(view->vma);
+	return mm_tlb_flush_nested(mm);
+}
+
+/* munmap() flushes for a device after it has taken the VMA out of reach of our zaps. */
+static void view_await_device(struct work_struct *work)
+{
+	struct morsel_view *view = container_of(work, struct morsel_view, work);
+
+	while (device_flush_is_due(view->mm))
+		fsleep(USEC_PER_MSEC);
+	mmdrop(view->mm);
+	if (atomic_dec_and_test(&view->morsel->unflushed))
+		wake_up_var(&view->morsel->unflushed);
+	kfree(view);
+}
+
+/* Returns the resident pages that it had. */
+static unsigned long view_end(struct morsel_process *process, struct morsel_view *view,
+			      bool may_sleep)
+{
+	unsigned long resident;
+
+	view_unlink(process, view, 0, ULONG_MAX, may_sleep);
+	WARN_ON_ONCE(view->attached || !xa_empty(&view->displaced));
+	scoped_guard(spinlock, &process->views_lock)
+		rb_erase(&view->node, &process->views);
+	resident = morsel_rss_limit(view, 0);
+
+	if (process->flushes_device) {
+		mmgrab(view->mm);
+		atomic_inc(&view->morsel->unflushed);
+		INIT_WORK(&view->work, view_await_device);
+		queue_work(system_unbound_wq, &view->work);
+	} else {
+		kfree(view);
+	}
+	return resident;
+}
+
+/* Take @range out of @view. Splitting would allocate, so only the longer end stays. */
+static void view_cut(struct morsel_process *process, struct morsel_view *view,
+		     const struct mmu_notifier_range *range)
+{
+	unsigned long before = max(range->start, view->start) - view->start;
+	unsigned long after = view->end - min(range->end, view->end);
+	unsigned long start = before < after ? range->end : view->start;
+	unsigned long length = max(before, after);
 	bool may_sleep = mmu_notifier_range_blockable(range);
 
-	if (may_sleep)
-		mutex_lock(&view->lock);
-	else if (!mutex_trylock(&view->lock))
-		return false;
+	if (view->has_writer)
+		morsel_stamp_mapped_writes(view->morsel);
+	view_unlink(process, view, view->start, start, may_sleep);
+	view_unlink(process, view, start + length, view->end, may_sleep);
 
-	if (READ_ONCE(morsel->emptier) == current) {
-		/* Our own zaps, of slots that are all empty by now. Nobody attaches meanwhile. */
-		if (view->attached && view->round != morsel->round)
-			view_flush(view, morsel->empties_many ? MORSEL_FLUSH_ALL : range->start);
-		view->round = morsel->round;
-	} else {
-		mmu_interval_set_seq(notifier, seq);
-		view_unlink(view, range->start, range->end, may_sleep);
-		/* A fault that is inside the tables still may come upon a protected entry. */
-		morsel_vma_watch_writes(view->vma);
+	/* mremap() has yet to flush for the device, and goes on to unmap the range. */
+	if (process->flushes_device && !device_flush_is_due(view->mm) &&
+	    range->event == MMU_NOTIFY_UNMAP)
+		return;
+	if (length < PMD_SIZE || process->flushes_device) {
+		process->moved += view_end(process, view, may_sleep);
+		return;
 	}
-
-	/* munmap() flushes for the device late, but ->close() is sure to follow that. */
-	if (view->device_flush && range->event == MMU_NOTIFY_UNMAP && view->vma->detached &&
-	    !view->unflushed) {
-		view->unflushed = true;
-		atomic_inc(&morsel->unflushed);
+	scoped_guard(spinlock, &process->views_lock) {
+		view->start = start;
+		view->end = start + length;
 	}
-	mutex_unlock(&view->lock);
-	return true;
+	process->moved += morsel_rss_limit(view, length >> PAGE_SHIFT);
 }
 
-static const struct mmu_interval_notifier_ops view_notifier_ops = {
-	.invalidate = view_invalidate,
-};
+/* As on tmpfs, what MADV_DONTNEED has zapped leaves the RSS. A window's own tables stay. */
+static void view_drop_resident(struct morsel_view *view, const struct mmu_notifier_range *range)
+{
+	unsigned long pages = (min(range->end, view->end) - max(range->start, view->start)) >>
+			      PAGE_SHIFT;
+	unsigned long resident = READ_ONCE(view->resident);
+	unsigned long tables = view->morsel->is_window ?
+			       atomic_long_read(&view->morsel->owner.tables) : 0;
+
+	morsel_rss_limit(view, max(resident - min(resident, pages), tables));
+}
+
+static void view_invalidate(struct morsel_process *process, struct morsel_view *view,
+			    const struct mmu_notifier_range *range)
+{
+	struct morsel *morsel = view->morsel;
+	bool is_ours = READ_ONCE(morsel->revoker) == current;
+
+	/* Our own zaps, of slots that are all empty by now. */
+	if (READ_ONCE(morsel->emptier) == current) {
+		if (view->attached && view->round != morsel->round)
+			view_flush(process, view,
+				   morsel->empties_many ? MORSEL_FLUSH_ALL : range->start);
+		view->round = morsel->round;
+		return;
+	}
+
+	switch (range->event) {
+	case MMU_NOTIFY_CLEAR:
+		if (!is_ours || morsel->is_window)
+			view_drop_resident(view, range);
+		fallthrough;
+	case MMU_NOTIFY_PROTECTION_VMA:
+	case MMU_NOTIFY_SOFT_DIRTY:
+		/* We revoke under the morsel's lock, which keeps faults from attaching. */
+		view->is_invalid |= !is_ours;
+		view_unlink(process, view, range->start, range->end,
+			    mmu_notifier_range_blockable(range));
+		break;
+	default:
+		/* Whatever this is, it has ended when mmap_lock can be had to make a new view. */
+		view_cut(process, view, range);
+	}
+}
+
+/* The notifier's work. The caller holds the lock of the process. */
+void morsel_views_invalidate(struct morsel_process *process,
+			     const struct mmu_notifier_range *range)
+{
+	struct morsel_view *view;
+	unsigned long addr = range->start;
+
+	if (range->event == MMU_NOTIFY_UNMAP)
+		process->moved = 0;
+	while ((view = morsel_view_find(process, addr, range->end))) {
+		addr = view->end;
+		view_invalidate(process, view, range);
+	}
+}
+
+/*
+ * Whether Linux has finished with the range. A zap or a change of protection counts as a
+ * pending TLB flush from before it calls the notifier until after it has walked the tables.
+ * If other threads keep one pending, faults make do with private entries, and never wait.
+ */
+static bool view_is_stable(struct morsel_view *view)
+{
+	if (view->is_invalid && !mm_tlb_flush_pending(view->mm)) {
+		/* Pairs with the atomic in dec_tlb_flush_pending(), a full barrier on x86. */
+		smp_rmb();
+		view->is_invalid = false;
+	}
+	return !view->is_invalid;
+}
 
 /* Put @node into @slot, the one for @addr, in the place of the process's table @own. */
-static int view_link(struct morsel_view *view, unsigned long addr, struct morsel_slot slot,
-		     struct morsel_node node, u64 own)
+static int view_link(struct morsel_process *process, struct morsel_view *view, unsigned long addr,
+		     struct morsel_slot slot, struct morsel_node node, u64 own)
 {
-	bool was_used = own && memchr_inv(page_address(morsel_entry_page(own)), 0, PAGE_SIZE);
-	struct morsel *morsel = morsel_of_vma(view->vma);
-	unsigned long size = morsel_slot_size(node.order);
+	void *table = own ? page_address(morsel_entry_page(own)) : NULL;
+	bool was_used = table && memchr_inv(table, 0, PAGE_SIZE);
+	unsigned long size = morsel_slot_size(node.order), key = slot_key(view, addr, node.order);
 
+	/* A node of the xarray is far smaller than the table, which the cgroup has paid for. */
+	if (table && xa_insert(&view->displaced, key, table, GFP_NOWAIT | __GFP_NOWARN))
+		return -EAGAIN;
 	/* Smaller slots from when the morsel was smaller must not hide under this one. */
 	if (node.order > 1 && was_used)
-		view_unlink(view, ALIGN_DOWN(addr, size), ALIGN(addr + 1, size), true);
+		view_unlink(process, view, ALIGN_DOWN(addr, size), ALIGN(addr + 1, size), true);
 	if (node.order > 2)
-		WRITE_ONCE(morsel->was_wide, true);
-	if (!morsel_slot_set(view->notifier.mm, slot, node.entry))
+		WRITE_ONCE(view->morsel->was_wide, true);
+	if (!morsel_slot_set(view->mm, slot, node.entry)) {
+		xa_erase(&view->displaced, key);
 		return -EAGAIN;
+	}
 	view_count(view, 1);
 	/* Some CPUs do not cope with translations of two sizes for one address. */
-	if (was_used && morsel->has_fronts)
-		morsel_flush_tlb(view->notifier.mm, MORSEL_FLUSH_ALL);
+	if (was_used && view->morsel->has_fronts)
+		morsel_flush_tlb(view->mm, MORSEL_FLUSH_ALL);
 	return 0;
 }
 
 /**
  * morsel_view_attach() - link a subtree into the process
- * @view: the view, which holds the whole slot
- * @seq: from mmu_interval_read_begin(), called before taking the morsel's lock
+ * @process: the process, whose mmap_lock and entry_lock the caller holds
+ * @vma: the mapping, which holds the whole slot
  * @addr: an address in the slot
  * @node: the subtree
  *
  * Linking needs no flush: whatever a CPU has cached under the slot maps the same
  * frames with the same rights, and a fault makes it walk the tables anew.
  *
- * Return: 0 if @addr is attached now, -EAGAIN if Linux is changing the range or
- * has yet to allocate the table that holds the slot, or -ENOMEM.
+ * Return: 0 if @addr is attached now, or -EAGAIN if Linux is changing the range, has yet to
+ * allocate the table that holds the slot, or memory is short.
  */
-int morsel_view_attach(struct morsel_view *view, unsigned long seq, unsigned long addr,
-		       struct morsel_node node)
+int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
+		       unsigned long addr, struct morsel_node node)
 {
-	unsigned long key = slot_key(view, addr, node.order);
+	unsigned long size = morsel_slot_size(node.order), start = ALIGN_DOWN(addr, size);
 	struct morsel_slot slot = { .order = node.order };
-	struct morsel *morsel = morsel_of_vma(view->vma);
-	struct mm_struct *mm = view->notifier.mm;
+	struct morsel_view *view;
 	u64 own;
-	int err;
 
-	lockdep_assert_held(&morsel->owner.mapping->invalidate_lock);
-	lockdep_assert_held_write(&view->entry_lock);
+	lockdep_assert_held(&morsel_of_vma(vma)->owner.mapping->invalidate_lock);
+	lockdep_assert_held_write(&process->entry_lock);
+	mmap_assert_locked(vma->vm_mm);
 
-	/* Only we and private entries fill this slot, so @own stays what it is. */
-	own = morsel_slot_walk(mm, addr, &slot);
+	guard(mutex)(&process->lock);
+	own = morsel_slot_walk(vma->vm_mm, addr, &slot);
 	if (morsel_entry_is_shared(own))
 		return 0;
-	if (slot.order != node.order || (!own && node.order > 1))
+	view = morsel_view_find(process, start, start + 1);
+	if (!view || view->end < start + size || !view_is_stable(view) ||
+	    slot.order != node.order || (!own && node.order > 1))
 		return -EAGAIN;
-	if (own) {
-		err = xa_insert(&view->displaced, key, page_address(morsel_entry_page(own)),
-				GFP_KERNEL_ACCOUNT);
-		if (err)
-			return err;
-	}
-
-	mutex_lock(&view->lock);
-	err = mmu_interval_read_retry(&view->notifier, seq) ? -EAGAIN :
-	      view_link(view, addr, slot, node, own);
-	mutex_unlock(&view->lock);
-	if (err)
-		xa_erase(&view->displaced, key);
-	return err;
+	view->has_writer |= morsel_vma_writes(vma);
+	return view_link(process, view, addr, slot, node, own);
 }
 
 /*
- * Detach all of @vma, for a change that Linux does not announce in time. Nothing
- * attaches again until the caller drops mmap_lock. With @notify, KVM and the like
- * hear of it as well, at the price of detaching the range in every process.
+ * Detach [@start, @end), for a change that Linux does not announce in time. Nothing
+ * attaches again until the caller drops mmap_lock.
  */
-void morsel_view_detach(struct vm_area_struct *vma, bool notify)
+void morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end)
 {
-	struct morsel_view *view = vma->vm_private_data;
+	struct morsel_process *process = morsel_process_find(mm);
+	struct morsel_view *view;
 
-	vma_start_write(vma);
-	if (notify || (view && READ_ONCE(view->attached) && mm_valid_pasid(vma->vm_mm)))
-		unmap_mapping_pages(vma->vm_file->f_mapping, vma->vm_pgoff, vma_pages(vma), false);
-	if (!view)
+	mmap_assert_write_locked(mm);
+	if (!process)
 		return;
-	mutex_lock(&view->lock);
-	view_unlink(view, 0, ULONG_MAX, true);
-	mutex_unlock(&view->lock);
+	guard(mutex)(&process->lock);
+	for (; (view = morsel_view_find(process, start, end)); start = view->end)
+		view_unlink(process, view, start, end, true);
 }
 
-/* Whether @vma has a view, and one that spans all of it. */
+/*
+ * Slots of orders 3 and 4 need VM_MIXEDMAP, which keeps userfaultfd and NUMA balancing away:
+ * those call the notifier when they are inside such a slot already. But with that flag Linux
+ * neither merges nor locks a VMA, so only one that could hold such a slot gets it.
+ */
+static bool vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *view)
+{
+	unsigned long size = morsel_slot_size(3);
+
+	return ALIGN(vma->vm_start, size) + size <= vma->vm_end && !view->is_split &&
+	       (vma->vm_flags & (VM_MAYWRITE | VM_MIXEDMAP | VM_LOCKED | __VM_UFFD_FLAGS)) ==
+	       VM_MAYWRITE && morsel_height(view->morsel, 0) > 2;
+}
+
+/* @vma has VM_MIXEDMAP, and is about to be split. Its pieces shall merge again. */
+void morsel_view_split(struct vm_area_struct *vma)
+{
+	struct morsel_process *process = morsel_process_find(vma->vm_mm);
+	struct morsel_view *view;
+
+	vm_flags_clear(vma, VM_MIXEDMAP);
+	if (!process)
+		return;
+	morsel_views_detach(vma->vm_mm, vma->vm_start, vma->vm_end);
+	guard(spinlock)(&process->views_lock);
+	view = morsel_view_find(process, vma->vm_start, vma->vm_end);
+	if (view)
+		view->is_split = true;
+}
+
+/* Whether morsel_view_renew() has nothing to do. Linux extends a VMA unannounced. */
 bool morsel_view_is_current(struct vm_area_struct *vma)
 {
-	struct morsel_view *view = vma->vm_private_data;
+	struct morsel_process *process = morsel_process_find(vma->vm_mm);
+	struct morsel_view *view;
 
-	return view && view_end(view) == vma->vm_end;
+	if (!process)
+		return false;
+	guard(spinlock)(&process->views_lock);
+	view = morsel_view_find(process, vma->vm_start, vma->vm_start + 1);
+	return view && view->end >= vma->vm_end && !vma_wants_mixedmap(vma, view);
 }
 
-/* Failing, for lack of memory or with a signal pending, only postpones attaching. */
-void morsel_view_create(struct vm_area_struct *vma)
+static bool view_precedes(struct rb_node *a, const struct rb_node *b)
 {
-	struct morsel_view *view = kzalloc(sizeof(*view), GFP_KERNEL_ACCOUNT);
-
-	if (!view)
-		return;
-	view->vma = vma;
-	init_rwsem(&view->entry_lock);
-	mutex_init(&view->lock);
-	xa_init_flags(&view->displaced, XA_FLAGS_ACCOUNT);
-
-	if (mmu_interval_notifier_insert_locked(&view->notifier, vma->vm_mm, vma->vm_start,
-						vma->vm_end - vma->vm_start, &view_notifier_ops))
-		kfree(view);
-	else
-		vma->vm_private_data = view;
+	return rb_entry(a, struct morsel_view, node)->start <
+	       rb_entry(b, struct morsel_view, node)->start;
 }
 
-/* The view, if there is one, has been detached. */
-void morsel_view_destroy(struct vm_area_struct *vma)
+/* Have one view span @vma: the first that overlaps it if that can grow, or else *@spare. */
+static struct morsel_view *view_span(struct morsel_process *process, struct vm_area_struct *vma,
+				     struct morsel_view **spare, unsigned long *resident)
 {
-	struct morsel_view *view = vma->vm_private_data;
-	struct morsel *morsel = morsel_of_vma(vma);
+	struct morsel_view *view = morsel_view_find(process, vma->vm_start, vma->vm_end), *other;
+	unsigned long end = vma->vm_end;
 
-	if (!view)
+	if (view && view->base > vma->vm_start)
+		view = NULL;
+	while ((other = morsel_view_find(process, view ? view->end : vma->vm_start, vma->vm_end))) {
+		(view ?: *spare)->has_writer |= other->has_writer;
+		end = max(end, other->end);
+		*resident += view_end(process, other, true);
+	}
+
+	guard(spinlock)(&process->views_lock);
+	if (view) {
+		view->start = min(view->start, vma->vm_start);
+		view->end = max(view->end, end);
+		return view;
+	}
+	view = no_free_ptr(*spare);
+	view->base = vma->vm_start;
+	view->start = vma->vm_start;
+	view->end = end;
+	rb_add(&view->node, &process->views, view_precedes);
+	return view;
+}
+
+/* Give @vma a view. Failing, for lack of memory or with a signal pending, postpones attaching. */
+void morsel_view_renew(struct vm_area_struct *vma)
+{
+	struct morsel_view *spare __free(kfree) = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT);
+	struct morsel_process *process = morsel_process_get(vma->vm_mm);
+	unsigned long resident = 0;
+	bool wants_mixedmap;
+
+	if (!spare || !process)
 		return;
-	vma->vm_private_data = NULL;
-	mmu_interval_notifier_remove(&view->notifier);
-	WARN_ON_ONCE(view->attached || !xa_empty(&view->displaced));
+	spare->mm = vma->vm_mm;
+	spare->morsel = morsel_of_vma(vma);
+	spare->pgoff = vma->vm_pgoff;
+	spare->may_write = vma->vm_flags & VM_MAYWRITE;
+	xa_init(&spare->displaced);
+	INIT_LIST_HEAD(&spare->rss_link);
 
-	if (view->device_flush)
-		dec_tlb_flush_pending(vma->vm_mm);
-	if (view->unflushed && atomic_dec_and_test(&morsel->unflushed))
-		wake_up_var(&morsel->unflushed);
-	mutex_destroy(&view->lock);
-	kfree(view);
+	scoped_guard(mutex, &process->lock) {
+		struct morsel_view *view = view_span(process, vma, &spare, &resident);
+
+		/* A zap may have passed the notifier while no view was there. */
+		view->is_invalid = true;
+		view_is_stable(view);
+		wants_mixedmap = vma_wants_mixedmap(vma, view);
+	}
+	if (wants_mixedmap)
+		vm_flags_set(vma, VM_MIXEDMAP);
+	morsel_rss_add(vma->vm_mm, vma->vm_start, resident);
 }

@@ -1,29 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The operations of a mapping: mmap, fork, split, mprotect, munmap, and watching writes. */
+/* The operations of a mapping: mmap, fork, split, mprotect, mremap, and watching writes. */
 #include <linux/file.h>
+#include <linux/iommu.h>
 #include <linux/pagemap.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
+#include <linux/userfaultfd_k.h>
 
 #include "mm/fault.h"
 
 /*
- * Called on the copy that fork, a split or mremap has made. It cannot fail, and
- * in fork it cannot register a notifier, so the copy starts without a view.
+ * Detach [@start, @end) of @vma. With @notify, KVM and the like hear of it as well, at the
+ * price of detaching the range in every process.
+ */
+static void vma_detach(struct vm_area_struct *vma, unsigned long start, unsigned long end,
+		       bool notify)
+{
+	struct morsel *morsel = morsel_of_vma(vma);
+
+	if (notify || mm_valid_pasid(vma->vm_mm)) {
+		filemap_invalidate_lock(morsel->owner.mapping);
+		morsel_zap(morsel, vma->vm_file->f_mapping, linear_page_index(vma, start),
+			   linear_page_index(vma, end - 1), false);
+		filemap_invalidate_unlock(morsel->owner.mapping);
+	}
+	morsel_views_detach(vma->vm_mm, start, end);
+}
+
+/*
+ * Called on the copy that fork, a split or mremap has made. As on tmpfs, fork copies no
+ * entries, except in these two cases. It must not find the parent's shared ones then.
  */
 static void shared_open(struct vm_area_struct *vma)
 {
-	vma->vm_private_data = NULL;
-	/* Keeps fork from copying the shared entries; it tests the child's flag. */
-	if (vma->vm_mm != current->mm)
-		vm_flags_set(vma, VM_WIPEONFORK);
+	if (vma->vm_mm != current->mm && (vma->vm_flags & VM_MIXEDMAP || userfaultfd_wp(vma)))
+		morsel_views_detach(current->mm, vma->vm_start, vma->vm_end);
 }
 
-/* No slot may straddle two VMAs, and the notifier does not hear of a split. */
+/* Only a slot of order 3 or 4 must not lie across VMAs. The notifier does not hear of a split. */
 static int shared_may_split(struct vm_area_struct *vma, unsigned long addr)
 {
-	morsel_view_detach(vma, false);
-	morsel_view_destroy(vma);
+	if (vma->vm_flags & VM_MIXEDMAP)
+		morsel_view_split(vma);
 	return 0;
 }
 
@@ -36,16 +53,37 @@ static int shared_mprotect(struct vm_area_struct *vma, unsigned long start, unsi
 			   unsigned long flags)
 {
 	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
-	bool wide;
+	struct morsel *morsel = morsel_of_vma(vma);
+	bool notify;
 
 	if (flags == vma->vm_flags)
 		return 0;
 	if (flags & VM_WRITE && !morsel_grant_may_write(grant))
 		return -EACCES;
-	/* Waits for faults, so that none attaches a wide slot after the test. */
+	/* Waits for faults that are inside the tables. */
 	vma_start_write(vma);
-	wide = (vma->vm_flags & VM_MAYWRITE) && !grant && READ_ONCE(morsel_of_vma(vma)->was_wide);
-	morsel_view_detach(vma, wide);
+	notify = vma->vm_flags & VM_MAYWRITE && !grant && READ_ONCE(morsel->was_wide);
+	/* Private entries that stay may be for frames that name another; see mm/names.c. */
+	if (!(flags & VM_WRITE) && !READ_ONCE(morsel->has_readers)) {
+		WRITE_ONCE(morsel->has_readers, true);
+		notify |= READ_ONCE(morsel->may_share);
+	}
+	vma_detach(vma, start, end, notify);
+	/* Linux may make private entries writable, with no fault. */
+	if (flags & VM_WRITE)
+		morsel_mark_written(morsel, MORSEL_TIMES_DUE);
+	return 0;
+}
+
+/* Called on the new mapping, when the notifier has ended the view of the old one. */
+static int shared_mremap(struct vm_area_struct *vma)
+{
+	struct morsel_process *process = morsel_process_find(vma->vm_mm);
+
+	if (process && vma->vm_end - vma->vm_start >= PMD_SIZE) {
+		morsel_view_renew(vma);
+		morsel_rss_add(vma->vm_mm, vma->vm_start, xchg(&process->moved, 0));
+	}
 	return 0;
 }
 
@@ -57,23 +95,29 @@ static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last
 
 #define SHARED_OPS					\
 	.open		= shared_open,			\
-	.close		= morsel_view_destroy,		\
 	.may_split	= shared_may_split,		\
 	.mprotect	= shared_mprotect,		\
+	.mremap		= shared_mremap,		\
 	.fault		= morsel_fault_shared,		\
 	.map_pages	= no_map_pages
+
+#define WATCHING_OPS					\
+	SHARED_OPS,					\
+	.page_mkwrite	= morsel_fault_write,		\
+	.pfn_mkwrite	= morsel_fault_write
 
 static const struct vm_operations_struct shared_ops = { SHARED_OPS };
 
 /*
  * Without ->page_mkwrite() Linux makes a read-only entry writable by itself, and with
- * it Linux refuses long-term pins. So a VMA gains it only once it is guarded, or if its morsel
+ * it Linux refuses long-term pins. So a VMA has it only while it is guarded, or if its morsel
  * is a window, or persistent: fresh frames are read-only, and the device may be removed.
+ *
+ * Linux merges VMAs whatever their operations. A VMA therefore gets read-only entries only
+ * once all that map the file in its process are watching, which the second table stands for.
  */
-static const struct vm_operations_struct watching_ops = {
-	SHARED_OPS,
-	.page_mkwrite	= morsel_fault_write,
-};
+static const struct vm_operations_struct watching_ops = { WATCHING_OPS };
+static const struct vm_operations_struct all_watching_ops = { WATCHING_OPS };
 
 static const struct vm_operations_struct private_ops = {
 	.fault		= morsel_fault_private,
@@ -87,36 +131,86 @@ static const struct vm_operations_struct private_grant_ops = {
 
 static bool vma_is_shared_morsel(struct vm_area_struct *vma)
 {
-	return vma && vma->vm_ops && vma->vm_ops->fault == morsel_fault_shared;
+	return vma && vma->vm_ops && READ_ONCE(vma->vm_ops)->fault == morsel_fault_shared;
 }
 
-/* Called before @vma can meet a read-only entry. Gaining the operation needs no lock. */
-void morsel_vma_watch_writes(struct vm_area_struct *vma)
+static struct vm_area_struct *to_vma(struct rb_node *node)
 {
-	if (morsel_vma_is_guarded(vma) && READ_ONCE(vma->vm_ops) != &watching_ops)
-		WRITE_ONCE(vma->vm_ops, &watching_ops);
+	return rb_entry_safe(node, struct vm_area_struct, shared.rb);
 }
 
-/* Find a live process that still watches, and take a reference to it. */
+#define for_each_mapper(vma, mapping)					\
+	for (vma = to_vma(rb_first_cached(&(mapping)->i_mmap)); vma;	\
+	     vma = to_vma(rb_next(&vma->shared.rb)))
+
+/* Give @ops to the shared VMAs of @mapping in @mm, or in all processes if that is NULL. */
+static void set_ops(struct address_space *mapping, struct mm_struct *mm,
+		    const struct vm_operations_struct *ops)
+{
+	struct vm_area_struct *vma;
+
+	lockdep_assert_held(&morsel_of(mapping)->owner.mapping->invalidate_lock);
+	i_mmap_lock_read(mapping);
+	for_each_mapper(vma, mapping) {
+		if ((!mm || vma->vm_mm == mm) && vma_is_shared_morsel(vma))
+			WRITE_ONCE(vma->vm_ops, ops);
+		cond_resched();
+	}
+	i_mmap_unlock_read(mapping);
+}
+
+/*
+ * The mappings of a morsel or a grant have become guarded, and have been detached. A fault that
+ * is inside the tables still may come upon a protected entry. Gaining operations needs no lock.
+ */
+void morsel_watch_writes(struct address_space *mapping)
+{
+	if (!morsel_of(mapping)->saved)
+		set_ops(mapping, NULL, &watching_ops);
+}
+
+/*
+ * Called before a fault can make a read-only entry. morsel_watch_writes() misses a VMA that
+ * is being made, and none is under mmap_lock. Returns false if the fault must take that lock.
+ */
+bool morsel_vma_watch_writes(struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+
+	if (!morsel_vma_is_guarded(vma) || READ_ONCE(vma->vm_ops) == &all_watching_ops)
+		return true;
+	if (vmf->flags & FAULT_FLAG_VMA_LOCK)
+		return false;
+	set_ops(vma->vm_file->f_mapping, vma->vm_mm, &all_watching_ops);
+	return true;
+}
+
+static bool watches_in_vain(struct vm_area_struct *vma)
+{
+	return vma_is_shared_morsel(vma) && READ_ONCE(vma->vm_ops) != &shared_ops &&
+	       !morsel_vma_is_guarded(vma);
+}
+
+/* Find a live process in which @mapping has such a VMA, and take a reference to it. */
 static struct mm_struct *find_watcher(struct address_space *mapping)
 {
+	struct vm_area_struct *vma;
 	struct mm_struct *mm = NULL;
-	struct rb_node *node;
 
 	i_mmap_lock_read(mapping);
-	for (node = rb_first_cached(&mapping->i_mmap); node && !mm; node = rb_next(node)) {
-		struct vm_area_struct *vma = rb_entry(node, struct vm_area_struct, shared.rb);
-
-		if (READ_ONCE(vma->vm_ops) == &watching_ops &&
-		    !test_bit(MMF_UNSTABLE, &vma->vm_mm->flags) && mmget_not_zero(vma->vm_mm))
+	for_each_mapper(vma, mapping) {
+		if (watches_in_vain(vma) && !test_bit(MMF_UNSTABLE, &vma->vm_mm->flags) &&
+		    mmget_not_zero(vma->vm_mm)) {
 			mm = vma->vm_mm;
+			break;
+		}
 		cond_resched();
 	}
 	i_mmap_unlock_read(mapping);
 	return mm;
 }
 
-static void unwatch_process(struct mm_struct *mm, struct address_space *mapping)
+static void unwatch_process(struct mm_struct *mm, struct morsel *morsel)
 {
 	VMA_ITERATOR(vmi, mm, 0);
 	struct vm_area_struct *vma;
@@ -124,28 +218,42 @@ static void unwatch_process(struct mm_struct *mm, struct address_space *mapping)
 	/* A fork that failed leaves a tree that must not be looked at. */
 	if (test_bit(MMF_UNSTABLE, &mm->flags))
 		return;
-	for_each_vma(vmi, vma) {
-		if (READ_ONCE(vma->vm_ops) == &watching_ops && vma->vm_file->f_mapping == mapping) {
+	for_each_vma(vmi, vma)
+		if (vma_is_shared_morsel(vma) && morsel_of_vma(vma) == morsel)
 			vma_start_write(vma);
+
+	/* After the locks of the VMAs. It keeps the morsel from being guarded again meanwhile. */
+	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	vma_iter_set(&vmi, 0);
+	for_each_vma(vmi, vma)
+		if (watches_in_vain(vma) && morsel_of_vma(vma) == morsel)
 			WRITE_ONCE(vma->vm_ops, &shared_ops);
-		}
-	}
+	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 }
 
 /*
- * Take ->page_mkwrite() from every mapping of a morsel that shares nothing any more.
- * Linux tests the pointer and then calls it, so this needs each VMA locked.
+ * Take ->page_mkwrite() from the mappings of a morsel that shares nothing any more, and of its
+ * grants. Linux tests the pointer and then calls it, so this needs each VMA locked.
  */
 int morsel_unwatch_writes(struct morsel *morsel)
 {
-	struct address_space *mapping = morsel->owner.mapping;
-	struct mm_struct *mm;
 	int err = 0;
 
-	while (!err && (mm = find_watcher(mapping))) {
+	while (!err && !morsel->saved) {
+		struct morsel_grant *grant;
+		struct mm_struct *mm;
+
+		filemap_invalidate_lock_shared(morsel->owner.mapping);
+		mm = find_watcher(morsel->owner.mapping);
+		list_for_each_entry(grant, &morsel->grants, link)
+			mm = mm ?: find_watcher(grant->mapping);
+		filemap_invalidate_unlock_shared(morsel->owner.mapping);
+		if (!mm)
+			break;
+
 		err = fatal_signal_pending(current) ? -EINTR : mmap_write_lock_killable(mm);
 		if (!err) {
-			unwatch_process(mm, mapping);
+			unwatch_process(mm, morsel);
 			mmap_write_unlock(mm);
 		}
 		mmput_async(mm);
@@ -190,9 +298,9 @@ void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr)
 		return;
 	vma = vma_lookup(mm, addr);
 	if (vma_is_shared_morsel(vma) && !morsel_view_is_current(vma)) {
-		morsel_view_detach(vma, false);
-		morsel_view_destroy(vma);
-		morsel_view_create(vma);
+		/* Waits for faults that know of no entry_lock yet. */
+		vma_start_write(vma);
+		morsel_view_renew(vma);
 	}
 	mmap_write_unlock(mm);
 }
@@ -203,6 +311,23 @@ void morsel_file_written(struct file *file)
 	struct morsel_grant *grant = morsel_grant_of(file);
 
 	file_update_time(grant ? grant->source : file);
+}
+
+/* What mappings have left behind ends with the last of them. */
+static void forget_old_mappings(struct morsel *morsel)
+{
+	struct address_space *mapping = morsel->owner.mapping;
+
+	if (mapping_mapped(mapping) ||
+	    !(atomic_read(&morsel->written) & MORSEL_TIMES_DUE || READ_ONCE(morsel->shows_holes)))
+		return;
+	/* The two locks keep a grant or another mapping from coming into use meanwhile. */
+	guard(rwsem_read)(&mapping->invalidate_lock);
+	guard(rwsem_read)(&mapping->i_mmap_rwsem);
+	if (!mapping_mapped(mapping) && !morsel_is_lent(morsel)) {
+		atomic_andnot(MORSEL_TIMES_DUE, &morsel->written);
+		WRITE_ONCE(morsel->shows_holes, false);
+	}
 }
 
 int morsel_mmap(struct file *file, struct vm_area_struct *vma)
@@ -226,21 +351,16 @@ int morsel_mmap(struct file *file, struct vm_area_struct *vma)
 	file_accessed(file);
 
 	if (!shared) {
-		if (grant)
-			vm_flags_set(vma, VM_MIXEDMAP);
 		vma->vm_ops = grant ? &private_grant_ops : &private_ops;
 		return 0;
 	}
 
-	/*
-	 * VM_MIXEDMAP keeps away NUMA balancing, khugepaged, userfaultfd and merging.
-	 * Unlike VM_PFNMAP it admits GUP, which futexes and direct I/O need.
-	 */
-	vm_flags_set(vma, VM_MIXEDMAP);
-	vma->vm_ops = morsel->saved || morsel->is_window ? &watching_ops : &shared_ops;
-	if (vma->vm_flags & VM_MAYWRITE)
-		WRITE_ONCE(morsel->may_be_dirty, true);
+	if (morsel->saved || morsel->is_window)
+		vma->vm_ops = &all_watching_ops;
+	else
+		vma->vm_ops = morsel_vma_is_guarded(vma) ? &watching_ops : &shared_ops;
+	forget_old_mappings(morsel);
 	if (vma->vm_end - vma->vm_start >= PMD_SIZE)
-		morsel_view_create(vma);
+		morsel_view_renew(vma);
 	return 0;
 }

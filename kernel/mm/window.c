@@ -5,6 +5,9 @@
 
 #include "mm/window.h"
 
+/* So many members cost the store what a table does. */
+#define MEMBERS_PER_TABLE	(2 * PAGE_SIZE / sizeof(struct morsel_member))
+
 /**
  * struct removal - what one batch takes out of a window
  * @members: chained through their @next
@@ -30,7 +33,6 @@ void morsel_window_init(struct morsel *window)
 	window->has_fronts = false;
 	INIT_LIST_HEAD(&window->nested);
 	init_rwsem(&window->uses_lock);
-	window->owner.has_no_blocks = true;
 	/* Its second tree is made from the members, not from the first. */
 	window->mirror.is_mirror = false;
 }
@@ -134,6 +136,19 @@ static void finish_removal(struct morsel *window, struct removal *removal)
 	}
 }
 
+/* Have the store charged for @members, and for no more. */
+static int charge_members(struct morsel *window, unsigned long members)
+{
+	long tables = DIV_ROUND_UP(members, MEMBERS_PER_TABLE) - window->member_tables;
+
+	if (tables > 0 && morsel_store_charge_tables(window->owner.store, tables))
+		return -ENOSPC;
+	if (tables < 0)
+		morsel_store_add_tables(window->owner.store, tables);
+	window->member_tables += tables;
+	return 0;
+}
+
 /* Make room for @new, and unless that only asks for room, put it in. */
 static int place_one(struct morsel *window, struct morsel_member *new, struct removal *removal)
 {
@@ -147,6 +162,8 @@ static int place_one(struct morsel *window, struct morsel_member *new, struct re
 		if (old->first < new->first || (end && end->first <= new->last))
 			return -EBUSY;
 	}
+	if (new->file && !overlaps && charge_members(window, window->nr_members + 1))
+		return -ENOSPC;
 	new->window = window;
 	INIT_LIST_HEAD(&new->use);
 	if (new->file && morsel_member_morsel(new)->is_window) {
@@ -181,11 +198,8 @@ static void member_enter(struct morsel_member *member)
 	if (morsel->is_window)
 		return;
 	morsel_grant_mark_mapped(route.grant);
-	/* Writes through the window will not tell it. */
-	if (member->writable) {
-		WRITE_ONCE(morsel->may_be_dirty, true);
+	if (member->writable)
 		morsel_file_written(member->file);
-	}
 
 	filemap_invalidate_lock(morsel->owner.mapping);
 	if (!route.grant || route.grant->rights) {
@@ -225,6 +239,7 @@ int morsel_window_place(struct morsel *window, struct morsel_member *batch, u32 
 		}
 	}
 	finish_removal(window, &removal);
+	charge_members(window, window->nr_members);
 	for (member = batch; member; member = member->next_in_batch) {
 		if (!RB_EMPTY_NODE(&member->node))
 			member_enter(member);
@@ -246,6 +261,7 @@ void morsel_window_destroy(struct morsel *window)
 	if (window->nr_members)
 		remove_members(window, morsel_window_find(window, 0), MORSEL_LAST_INDEX, &removal);
 	finish_removal(window, &removal);
+	charge_members(window, 0);
 	filemap_invalidate_unlock(window->owner.mapping);
 	members_free(removal.members);
 }
@@ -263,10 +279,12 @@ int morsel_window_sync(struct morsel *window, pgoff_t first, pgoff_t last, unsig
 		pgoff_t to = min(last, member->last) - member->first + member->from;
 		struct morsel *morsel = morsel_member_morsel(member);
 
-		if (morsel->is_window)
+		if (morsel->is_window) {
 			err = morsel_window_sync(morsel, from, to, depth + 1) ?: err;
-		else
+		} else {
+			morsel_sync_times(morsel);
 			err = morsel_sync(morsel, from, to, true) ?: err;
+		}
 		cond_resched();
 	}
 	up_read(&window->owner.mapping->invalidate_lock);

@@ -11,7 +11,6 @@ struct walk {
 	/* The leaf table that the walk is in, if any, and whether none came here before. */
 	u64 leaf;
 	bool is_first_visit;
-	bool shares;
 };
 
 /* The pointers to each node, and the nodes that have any. */
@@ -102,15 +101,12 @@ static void visit_sharing(void *arg, u64 index, struct morsel_node node)
 	if (node.order) {
 		walk->is_first_visit = count_pointer(node.entry);
 		walk->leaf = node.entry;
-		walk->shares |= !!frames_data(node.entry)->state;
 		return;
 	}
 	if ((!walk->leaf || walk->is_first_visit) && count_pointer(node.entry))
 		check_name(node.entry);
 	if (node.entry & MMU_WRITE)
 		check_writable(walk, index, node.entry);
-	else
-		walk->shares = true;
 }
 
 /* @pool is at rest, and has every tree there is. */
@@ -124,7 +120,6 @@ void audit_pool(struct member *pool, unsigned int count)
 
 		audit_member(&pool[i]);
 		mmu_walk(&pool[i].tree, visit_sharing, &walk);
-		check_equal(morsel_tree_shares(&pool[i].tree), walk.shares);
 		mirror_tables += pool[i].owner.mirror_tables;
 	}
 	check_equal(frames_live(), found_count + mirror_tables);

@@ -232,6 +232,18 @@ bool morsel_frame_is_pinned(struct morsel_node frame)
 	return frames_data(frame.entry)->references;
 }
 
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+{
+	struct node_data *data = frames_data(frame.entry);
+
+	return READ_ONCE(data->named_tree) == tree && data->named_index == index;
+}
+
+bool morsel_tree_is_covered(struct morsel_tree *tree)
+{
+	return false;
+}
+
 /* The first leaf may hold the frame that once was the root, with no table to mark. */
 bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf)
 {
@@ -271,7 +283,12 @@ void frames_check_change(const u64 *word, u64 value)
 
 	if (state_of < ARENA_PAGES && records[state_of].node.order)
 		check(locked == &arena[state_of], "a leaf table's state changes without its lock");
-	if (page < ARENA_PAGES && frames_holders(records[page].node.entry) > 1)
+	if (page >= ARENA_PAGES || frames_holders(records[page].node.entry) == 1)
+		return;
+	/* A pinned frame may make way for its copy. */
+	if (READ_ONCE(*word) & MORSEL_ENTRY_WRITE && frames_data(READ_ONCE(*word))->references)
+		check_equal(value, morsel_entry_read_only(value));
+	else
 		check(value == morsel_entry_read_only(READ_ONCE(*word)),
 		      "an entry of a shared leaf table becomes %#llx", value);
 }

@@ -32,6 +32,7 @@ static const struct test {
 	{ "last_frame_other_index", test_last_frame_other_index, false },
 	{ "threads", test_threads, true },
 	{ "leaves_are_shared", test_leaves_are_shared, false },
+	{ "unannounced_io", test_unannounced_io, false },
 	{ "random_sharing", test_random_sharing, true },
 	{ "clone_failure", test_clone_failure, false },
 	{ "scan_copies", test_scan_copies, false },

@@ -27,6 +27,7 @@ void test_threads(void);
 
 /* test_share.c */
 void test_leaves_are_shared(void);
+void test_unannounced_io(void);
 void test_random_sharing(void);
 void test_clone_failure(void);
 void test_scan_copies(void);

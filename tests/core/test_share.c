@@ -321,6 +321,8 @@ static void clone_referred(enum history history, u64 count, bool scan)
 	check_equal(member_write(&pool[1], index, 1), 0);
 	check_equal(member_write(&pool[1], index + 1, 2), 0);
 	make_history(history, index);
+	/* A reader's reference: whoever reads through a leaf table protects it first. */
+	check_equal(member_read(&pool[1], index), 0);
 
 	referred = frames_data(cells_find(&pool[1].cells, index)->frame);
 	referred->references++;
@@ -360,7 +362,6 @@ void test_leaves_are_shared(void)
 	entry = morsel_tree_find(source, index, 0).entry;
 
 	member_clone((struct cloning){ &pool[1], &pool[0], 0, 0, morsel_order_frames(2) });
-	check_equal(member_read(&pool[1], index), 0);
 	check_equal(morsel_tree_find(snapshot, index, 1).entry, leaf.entry);
 	check_equal(morsel_tree_find(snapshot, index, 0).entry, entry);
 	check_equal(morsel_leaf_is_exposed(leaf), true);
@@ -376,9 +377,56 @@ void test_leaves_are_shared(void)
 
 	member_destroy(&pool[1]);
 	check_equal(member_write(&pool[0], 0, 2), 0);
-	check_equal(morsel_tree_shares(source), true);
 	check_equal(member_write(&pool[0], index, 2), 0);
-	check_equal(morsel_tree_shares(source), false);
 	check_equal(morsel_tree_find(source, index, 0).entry, entry);
 	audit_and_destroy(pool, 2);
+}
+
+/* Use the leaf table at @index, and return the frame there. */
+static struct node_data *look(struct member *member, u64 index)
+{
+	if (morsel_tree_must_unshare(&member->tree, index, false))
+		check_equal(morsel_tree_unshare_leaf(&member->tree, index), 0);
+	cells_find(&member->cells, index)->frame =
+		morsel_tree_find(&member->tree, index, 0).entry & MORSEL_PHYS_MASK;
+	return frames_data(cells_find(&member->cells, index)->frame);
+}
+
+/* Two snapshots and their source use a leaf table in turn, from @start on. @gone never does. */
+static void part_frame(unsigned int start, unsigned int gone)
+{
+	u64 index = 3 * MORSEL_SLOTS;
+	struct node_data *target;
+	unsigned int i;
+
+	for (i = 0; i < 3; i++)
+		plant(&pool[i], i ? -1 : 2);
+	check_equal(member_write(&pool[0], index, 1), 0);
+	check_equal(member_write(&pool[0], index + 1, 2), 0);
+	target = frames_data(cells_find(&pool[0].cells, index)->frame);
+	for (i = 1; i < 3; i++)
+		member_clone((struct cloning){ &pool[i], &pool[0], 0, 0, morsel_order_frames(2) });
+	target->references = 1;
+	if (gone < 3)
+		member_destroy(&pool[gone]);
+
+	frames_fail_after(1);
+	if (start != gone)
+		check_equal(morsel_tree_unshare_leaf(&pool[start].tree, index), -ENOMEM);
+	frames_fail_after(UNLIMITED);
+	audit_pool(pool, 3);
+	for (i = start; i < start + 3; i++)
+		if (i % 3 != gone)
+			check_equal(look(&pool[i % 3], index) == target, i % 3 == 0);
+	audit_and_destroy(pool, 3);
+}
+
+/* The target of I/O that nothing announced stays with the source, whoever looks first. */
+void test_unannounced_io(void)
+{
+	unsigned int start, gone;
+
+	for (start = 0; start < 3; start++)
+		for (gone = 0; gone <= 3; gone++)
+			part_frame(start, gone);
 }

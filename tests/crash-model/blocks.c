@@ -138,6 +138,16 @@ bool morsel_frame_is_pinned(struct morsel_node frame)
 	return used_block(frame)->is_pinned;
 }
 
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+{
+	return true;
+}
+
+bool morsel_tree_is_covered(struct morsel_tree *tree)
+{
+	return false;
+}
+
 bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf)
 {
 	return index < MORSEL_SLOTS;

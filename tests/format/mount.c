@@ -86,6 +86,21 @@ int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
 	expect(!"mounting copies a frame");
 }
 
+bool morsel_frame_is_pinned(struct morsel_node frame)
+{
+	return false;
+}
+
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+{
+	return true;
+}
+
+bool morsel_tree_is_covered(struct morsel_tree *tree)
+{
+	return false;
+}
+
 void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame)
 {
 }

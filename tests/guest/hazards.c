@@ -259,7 +259,7 @@ HAZARD(statistics)
 	CHECK(frame_number(victim->memory));
 }
 
-HAZARD(userfaultfd_is_refused)
+HAZARD(userfaultfd)
 {
 	/* Asynchronous write protection, which takes nearly any mapping. */
 	struct uffdio_api api = { .api = UFFD_API, .features = 1 << 15 };
@@ -267,10 +267,20 @@ HAZARD(userfaultfd_is_refused)
 		.range = { (uintptr_t)victim->memory, victim->length },
 		.mode = UFFDIO_REGISTER_MODE_WP,
 	};
+	struct uffdio_writeprotect protect = {
+		{ range.range.start, victim->length < GIB ? victim->length : GIB },
+		UFFDIO_WRITEPROTECT_MODE_WP
+	};
 	int fd = OK(syscall(SYS_userfaultfd, 0));
 
 	OK(ioctl(fd, UFFDIO_API, &api));
-	FAILS(ioctl(fd, UFFDIO_REGISTER, &range), EINVAL);
+	/* A mapping that can have a slot of order 3 is refused. */
+	if (ioctl(fd, UFFDIO_REGISTER, &range)) {
+		CHECK(victim->length > GIB && errno == EINVAL);
+		return;
+	}
+	OK(ioctl(fd, UFFDIO_WRITEPROTECT, &protect));
+	peek(victim->memory);
 }
 
 /* Reclaim and compaction find frames by their number, and not through a mapping. */

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Resident size, by which the OOM killer chooses.
+ *
+ * Linux counts private entries itself. Nothing shows which pages a process touches through a
+ * shared table, so there a view counts the frames and tables that its own faults have added,
+ * until they or the view go. A process that only uses what another has populated counts none.
+ */
+#include "mm/view.h"
+
+static void view_count(struct morsel_view *view, long pages)
+{
+	lockdep_assert_held(&view->morsel->rss_lock);
+	WRITE_ONCE(view->resident, view->resident + pages);
+	WRITE_ONCE(view->morsel->resident, view->morsel->resident + pages);
+	percpu_counter_add(&view->mm->rss_stat[MM_SHMEMPAGES], pages);
+	if (!view->resident)
+		list_del_init(&view->rss_link);
+	else if (list_empty(&view->rss_link))
+		list_add(&view->rss_link, &view->morsel->rss_views);
+}
+
+static void view_add(struct morsel_view *view, unsigned long pages)
+{
+	unsigned long length = (view->end - view->start) >> PAGE_SHIFT;
+
+	/* Killing the process would free no RAM. */
+	if (view->morsel->saved)
+		return;
+	guard(spinlock)(&view->morsel->rss_lock);
+	view_count(view, min(pages, length - min(length, view->resident)));
+}
+
+/* Count @pages for the view that @mm has at @addr, if there is one. */
+void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long pages)
+{
+	struct morsel_process *process = pages ? morsel_process_find(mm) : NULL;
+	struct morsel_view *view;
+
+	if (!process)
+		return;
+	guard(spinlock)(&process->views_lock);
+	view = morsel_view_find(process, addr, addr + 1);
+	if (view)
+		view_add(view, pages);
+}
+
+/* Have @view count at most @pages. Returns how many it has dropped. */
+unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages)
+{
+	/* Always under the lock, which morsel_rss_trim() holds until it is done with the view. */
+	guard(spinlock)(&view->morsel->rss_lock);
+	pages = view->resident - min(view->resident, pages);
+	if (pages)
+		view_count(view, -pages);
+	return pages;
+}
+
+/* Take up to @excess pages off the views that overlap [@first, @last]. Returns the rest. */
+static long trim_views(struct morsel *morsel, pgoff_t first, pgoff_t last, long excess)
+{
+	struct morsel_view *view, *next;
+
+	list_for_each_entry_safe(view, next, &morsel->rss_views, rss_link) {
+		pgoff_t end = view->pgoff + ((READ_ONCE(view->end) - view->base) >> PAGE_SHIFT);
+		long pages = min_t(long, excess, view->resident);
+
+		if (excess <= 0)
+			break;
+		if (first < end && last >= view->pgoff) {
+			view_count(view, -pages);
+			excess -= pages;
+		}
+	}
+	return excess;
+}
+
+/* Frames in [@first, @last] have gone. The views together count no more than there is. */
+void morsel_rss_trim(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	long excess;
+
+	if (!READ_ONCE(morsel->resident) || morsel->is_window)
+		return;
+	excess = -percpu_counter_sum_positive(&morsel->owner.frames) -
+		 atomic_long_read(&morsel->owner.tables);
+	guard(spinlock)(&morsel->rss_lock);
+	excess = trim_views(morsel, first, last, excess + morsel->resident);
+	trim_views(morsel, 0, ULONG_MAX, excess);
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/* What others in the process, and other CPUs, are made to wait for. No test here reads a clock. */
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "harness.h"
+
+#define ROUNDS	100
+
+/* As an allocator gives memory back. */
+static void *trim(void *unused)
+{
+	char *memory = map_at(-1, 0, 32 * MIB, RW, MAP_PRIVATE | MAP_ANONYMOUS);
+
+	OK(madvise(memory, 32 * MIB, MADV_NOHUGEPAGE));
+	for (;;) {
+		stamp(memory, 32 * MIB, MIB, 1);
+		OK(madvise(memory, 32 * MIB, MADV_DONTNEED));
+	}
+	return NULL;
+}
+
+static long times_asleep(void)
+{
+	struct rusage usage;
+
+	OK(getrusage(RUSAGE_THREAD, &usage));
+	return usage.ru_nvcsw;
+}
+
+TEST_VOLATILE(a_fault_does_not_wait_for_threads_that_trim)
+{
+	int fd = new_file(8 * MIB);
+	char *memory = map(fd, 8 * MIB, RW);
+	long slept = 0, private;
+	pthread_t thread;
+
+	stamp(memory, 8 * MIB, PAGE, 1);
+	for (int i = 0; i < 8; i++)
+		EQUAL(pthread_create(&thread, NULL, trim, NULL), 0);
+	usleep(300000);
+	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	private = stat_of(fd).private_faults;
+
+	for (int round = 0; round < 2 * ROUNDS; round++) {
+		/* After a zap of our own, the fault even attaches. */
+		if (round == ROUNDS)
+			EQUAL(stat_of(fd).private_faults, private);
+		OK(round < ROUNDS ? punch(fd, 0, PAGE) : madvise(memory, PAGE, MADV_DONTNEED));
+		slept -= times_asleep();
+		*memory = 1;
+		slept += times_asleep();
+		usleep(1000);
+	}
+	BETWEEN(slept, 0, ROUNDS / 10);
+}
+
+static void move_to(int cpu)
+{
+	cpu_set_t one = { 0 };
+
+	CPU_SET(cpu, &one);
+	OK(sched_setaffinity(0, sizeof(one), &one));
+}
+
+/* That CPU keeps our tables loaded while it idles. */
+static void *rest_on_second_cpu(void *unused)
+{
+	move_to(1);
+	usleep(90000);
+	pause();
+	return NULL;
+}
+
+static long calls_to_second_cpu(void)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	char line[256];
+	long first, second = -1;
+
+	while (fgets(line, sizeof(line), file) && sscanf(line, " CAL: %ld %ld", &first, &second) != 2)
+		;
+	fclose(file);
+	CHECK(second >= 0);
+	return second;
+}
+
+TEST_VOLATILE(an_idle_cpu_is_not_interrupted_for_each_copy)
+{
+	int fd = new_file(2 * MIB);
+	char *memory = map(fd, 2 * MIB, RW);
+	pthread_t thread;
+	long calls;
+
+	stamp(memory, 2 * MIB, PAGE, 1);
+	snapshot_of(fd);
+	move_to(0);
+	EQUAL(pthread_create(&thread, NULL, rest_on_second_cpu, NULL), 0);
+	usleep(100000);
+	calls = calls_to_second_cpu();
+	stamp(memory, 2 * MIB, PAGE, 2);
+	BETWEEN(calls_to_second_cpu() - calls, 0, 100);
+}
