@@ -10,17 +10,25 @@ answers the secret with the descriptor itself, so the receiver has the same righ
 
 import contextlib
 import errno
+import functools
 import os
 import socket
 import threading
 import weakref
+from collections.abc import Callable
 from multiprocessing import parent_process, util
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
+from . import _keeper
+from ._keeper import ANSWER_SECONDS
+from ._keeper_main import DELIVER, KEEP, answer, capacity
+
 SECRET_SIZE = 16
-ANSWER_SECONDS = 60
-LINGER_SECONDS = 10
+LINGER_SECONDS = 0.5
+
+# The sender's address, the secret, and the device and inode of the file.
+Handle = tuple[bytes, bytes, tuple[int, int]]
 
 
 class Descriptor:
@@ -30,22 +38,44 @@ class Descriptor:
         self.fd = self._as_parameter_ = fd
         self.secret = os.urandom(SECRET_SIZE)
         self.mappings: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.sources: tuple[Source, Source] | None = None
         # At exit the kernel closes it; until then other exit handlers may need it.
         weakref.finalize(self, os.close, fd).atexit = False  # type: ignore[misc]
+
+    def fileno(self) -> int:
+        return self.fd
+
+    def open(self) -> "Descriptor":
+        """It is a source of itself."""
+        return self
 
     def identity(self) -> tuple[int, int]:
         status = os.fstat(self.fd)
         return status.st_dev, status.st_ino
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Nobody knows how often a plain pickle is loaded, so it keeps nothing alive."""
-        return _fetch, (_sender.offer(self), self.secret, self.identity())
+        return fetch, offer(self)
 
 
-def _reduce_message(descriptor: Descriptor) -> tuple[Any, ...]:
-    """What multiprocessing pickles is loaded once, and must last until then."""
-    secret = os.urandom(SECRET_SIZE)
-    return _fetch, (_sender.hold(descriptor, secret), secret, descriptor.identity())
+class Source:
+    """Makes the descriptor for a handle only when that is loaded."""
+
+    def __init__(self, open: Callable[[], Descriptor]) -> None:
+        self.open = open
+        self.secret = os.urandom(SECRET_SIZE)
+
+
+def offer(source: Descriptor | Source) -> Handle:
+    """Nobody knows how often a plain pickle is loaded, so its handle keeps nothing alive."""
+    _sender.offered[source.secret] = source
+    return _sender.address(), source.secret, source.open().identity()
+
+
+def hold(source: Descriptor | Source, holder: object = None) -> Handle:
+    """What multiprocessing pickles is loaded once. Keep `source` and `holder` until then."""
+    handle = _sender.address(), os.urandom(SECRET_SIZE), source.open().identity()
+    _sender.held[handle[1]] = source, holder
+    return handle
 
 
 class _Sender:
@@ -54,92 +84,83 @@ class _Sender:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.socket: socket.socket | None = None
-        self.offered: weakref.WeakValueDictionary[bytes, Descriptor] = weakref.WeakValueDictionary()
-        self.held: dict[bytes, Descriptor] = {}
+        self.offered: weakref.WeakValueDictionary[bytes, Descriptor | Source]
+        self.offered = weakref.WeakValueDictionary()
+        self.held: dict[bytes, tuple[Descriptor | Source, object]] = {}
+        self.stop = os.urandom(SECRET_SIZE)
 
-    def offer(self, descriptor: Descriptor) -> bytes:
-        self.offered[descriptor.secret] = descriptor
-        return self._address()
-
-    def hold(self, descriptor: Descriptor, secret: bytes) -> bytes:
-        address = self._address()
-        self.held[secret] = descriptor
-        return address
-
-    def _address(self) -> bytes:
+    def address(self) -> bytes:
         with self.changed:
             if self.socket is None:
                 server = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
                 server.settimeout(None)
                 server.bind(f"\0morselfs-handles-{os.urandom(8).hex()}")
-                threading.Thread(
+                self.thread = threading.Thread(
                     target=self._serve, args=(server,), name="morselfs-handles", daemon=True
-                ).start()
+                )
+                self.thread.start()
                 self.socket = server
             address: bytes = self.socket.getsockname()
             return address
 
     def _serve(self, server: socket.socket) -> None:
-        while True:
+        secret = None
+        while secret != self.stop:
             secret, channels, _, _ = socket.recv_fds(server, SECRET_SIZE, 1)
-            for fd in channels:
-                # Anyone can write to the socket, so nothing here may block or end the thread.
-                try:
-                    channel = socket.socket(fileno=fd)
-                except OSError:
-                    os.close(fd)
-                    continue
+            for channel in channels:
                 # An exiting process gets the lock only once the answer has left.
-                with self.changed, channel, contextlib.suppress(OSError):
+                with self.changed:
                     self.changed.notify_all()
-                    self._answer(secret, channel)
-                    # Closing is not enough if a fork has copied it.
-                    channel.shutdown(socket.SHUT_RDWR)
+                    answer(channel, functools.partial(self._open, secret))
 
-    def _answer(self, secret: bytes, channel: socket.socket) -> None:
-        if descriptor := self.held.pop(secret, None) or self.offered.get(secret):
-            channel.setblocking(False)
-            socket.send_fds(channel, [b"+"], [descriptor.fd])
+    def _open(self, secret: bytes) -> Descriptor:
+        source, _holder = self.held.pop(secret, None) or (self.offered.get(secret), None)
+        if source is None:
+            raise OSError(errno.ESTALE, "")
+        return source.open()
 
-    def linger(self) -> None:
-        """Keep a worker that is about to exit until what it sent has arrived."""
+    def leave(self) -> None:
+        """In a worker that is about to exit: see to it that what it has sent can still arrive."""
+        parent = parent_process()
+        if not parent or not self.socket:
+            return
         with self.changed:
-            while self.held and parent_process() and self.changed.wait(LINGER_SECONDS):
-                pass
+            # With more than a keeper takes, it waits as it would for a full pipe.
+            while self.held and parent.is_alive():
+                if not self.changed.wait(LINGER_SECONDS) and len(self.held) < capacity() // 2:
+                    break
+            if not self.held:
+                return
+        # Requests that come after this one wait in the socket for the keeper.
+        self.socket.sendto(self.stop, self.address())
+        self.thread.join()
+        keeper = _keeper.Keeper()
+        keeper.outlast_parent()
+        for secret in list(self.held):
+            # A grant that has been revoked must not cost the other messages.
+            with contextlib.suppress(OSError):
+                descriptor = self._open(secret)
+                keeper.ask(KEEP + secret, descriptor.fd)
+        keeper.hand(DELIVER, self.socket.fileno())
 
 
-def _ask(address: bytes, secret: bytes) -> Descriptor | None:
-    """The request carries a channel for the answer, which just ends if there is none."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client:
+def fetch(address: bytes, secret: bytes, identity: tuple[int, int]) -> Descriptor:
+    descriptor = None
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as client:
             client.settimeout(ANSWER_SECONDS)
             client.connect(address)
-            socket.send_fds(client, [secret], [theirs.fileno()])
-        ours.settimeout(ANSWER_SECONDS)
-        answer, fds, _, _ = socket.recv_fds(ours, 1, 1)
-        if answer and not fds:
-            raise OSError(errno.EMFILE, "handle of a morsel: too many open files; close some")
-        if not answer:
-            return None
-        descriptor = Descriptor(fds[0])
-        os.set_inheritable(descriptor.fd, False)
-        # By the end of the channel the sender has let go.
-        ours.recv(1)
-        return descriptor
-
-
-def _fetch(address: bytes, secret: bytes, identity: tuple[int, int]) -> Descriptor:
-    try:
-        descriptor = _ask(address, secret)
-    except ConnectionError:
-        descriptor = None
+            for fd in _keeper.ask(client, secret):
+                descriptor = Descriptor(fd)
     except TimeoutError:
         raise OSError(
             errno.ETIMEDOUT,
             f"handle of a morsel: the process that pickled it has not answered in {ANSWER_SECONDS}"
             " seconds; it must be running",
         ) from None
+    except OSError as error:
+        if not isinstance(error, ConnectionError) and error.errno != errno.ESTALE:
+            raise
     # Once the sender has gone, another process can take its address.
     if descriptor is None or descriptor.identity() != identity:
         raise OSError(
@@ -158,14 +179,15 @@ def _forget_parent() -> None:
     _sender = _Sender()
 
 
-def _linger_at_exit(_: object = None) -> None:
+def _leave_at_exit(_: object = None) -> None:
     # A queue pickles its last items at priority -5.
-    util.Finalize(None, lambda: _sender.linger(), exitpriority=-20)
+    util.Finalize(None, lambda: _sender.leave(), exitpriority=-20)
+    util.Finalize(None, _keeper.outlast_parent, exitpriority=-20)
 
 
 _sender = _Sender()
 os.register_at_fork(after_in_child=_forget_parent)
-ForkingPickler.register(Descriptor, _reduce_message)
+ForkingPickler.register(Descriptor, lambda descriptor: (fetch, hold(descriptor)))
 # A forked worker starts by dropping its finalizers.
-_linger_at_exit()
-util.register_after_fork(_Sender, _linger_at_exit)
+_leave_at_exit()
+util.register_after_fork(_Sender, _leave_at_exit)

@@ -3,18 +3,23 @@
 
 Nothing closes a mapping: it ends with its last reference. Counting buffer exports would not do,
 because numpy.ndarray(buffer=...) keeps the address and a reference, but no export.
+
+A mapping holds no descriptor. It keeps the morsel alive by itself.
 """
 
+import ctypes
 import errno
 import gc
 import mmap
 import os
+import sys
 import threading
 import time
+import weakref
 from typing import Any
 
 from . import _library as lib
-from ._descriptor import Descriptor
+from ._descriptor import Descriptor, Source
 from ._errors import unsigned
 from ._types import Rights
 
@@ -24,13 +29,13 @@ GRACE_SECONDS = 0.2
 
 
 class Mapping(mmap.mmap):
-    descriptor: Descriptor
+    descriptor: weakref.ref[Descriptor]
     start: int
     writable: bool
     pid: int
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return attach, (self.descriptor, self.start, len(self), self.writable)
+    # Only for arrays, which can be pickled. Both are indexed by whether the array is writable.
+    sources: tuple[Source, Source] | None = None
+    parcels: weakref.WeakValueDictionary[bool, Any]
 
     def exported(self) -> bool:
         """Whether anything holds a buffer of it. resize() checks that before its argument."""
@@ -39,6 +44,32 @@ class Mapping(mmap.mmap):
         except (BufferError, ValueError, TypeError) as error:
             return isinstance(error, BufferError)
         raise AssertionError("a mapping took a negative length")
+
+
+if sys.version_info >= (3, 13):
+
+    def _map(fd: int, length: int, access: int, start: int) -> Mapping:
+        return Mapping(fd, length, access=access, offset=start, trackfd=False)
+
+else:
+
+    class _MmapObject(ctypes.Structure):
+        """The start of mmap_object, after its header, in CPython 3.11 and 3.12."""
+
+        _fields_ = (
+            *((name, ctypes.c_ssize_t) for name in ("data", "size", "pos", "offset", "exports")),
+            ("fd", ctypes.c_int),
+        )
+
+    def _map(fd: int, length: int, access: int, start: int) -> Mapping:
+        """Do what trackfd=False does. No other class both unmaps last and can be read-only."""
+        mapping = Mapping(fd, length, access=access, offset=start)
+        if sys.implementation.name == "cpython":
+            fields = _MmapObject.from_address(id(mapping) + object.__basicsize__)
+            if (fields.size, fields.offset) == (length, start):
+                duplicate, fields.fd = fields.fd, -1
+                os.close(duplicate)
+        return mapping
 
 
 def mappings(descriptor: Descriptor) -> list[Mapping]:
@@ -70,7 +101,7 @@ def attach(descriptor: Descriptor, start: int, length: int, writable: bool) -> M
             return mapping
     access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
     try:
-        mapping = Mapping(descriptor.fd, length, access=access, offset=start)
+        mapping = _map(descriptor.fd, length, access, start)
     except (OSError, ValueError):
         # The library fails in the same way, and says why.
         rights = Rights.READ | Rights.WRITE if writable else Rights.READ
@@ -80,8 +111,8 @@ def attach(descriptor: Descriptor, start: int, length: int, writable: bool) -> M
         except OSError as explained:
             raise explained from None
         raise
-    mapping.descriptor, mapping.start, mapping.writable = descriptor, start, writable
-    mapping.pid = os.getpid()
+    mapping.descriptor, mapping.start, mapping.writable = weakref.ref(descriptor), start, writable
+    mapping.pid, mapping.parcels = os.getpid(), weakref.WeakValueDictionary()
     descriptor.mappings[id(mapping)] = mapping
     return mapping
 

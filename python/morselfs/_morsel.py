@@ -167,7 +167,7 @@ class Morsel:
         """
         from . import _array
 
-        return _array.make(shape, dtype, lambda length: self.map(offset, length, writable=writable))
+        return _array.make(self._open(), shape, dtype, offset, writable)
 
     def arrow_buffer(
         self, offset: int | None = None, length: int | None = None, *, writable: bool | None = None
@@ -206,7 +206,8 @@ class Morsel:
     ) -> Morsel:
         """A new morsel with what a range of whole pages holds now.
 
-        On tmpfs it is a copy, during which writers must pause.
+        On tmpfs, and for someone who may only read the morsel, it is a copy, during which writers
+        must pause.
         """
         options = lib.SnapshotOptions(
             offset=unsigned("the offset", offset), length=_length(length, 1), mode=_mode(mode)

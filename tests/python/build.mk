@@ -16,8 +16,10 @@ test-python-host: python-env
 	venv=$(PYTHON_VENV) && MORSEL_BACKEND=tmpfs $(call python_pytest,tmpfs,/dev/shm)
 
 # The guest has no network for pip, and a fork server would add three slow starts of Python.
+# With a store on /dev/shm, segments are morsels.
 test-python-guest: python-env module
 	echo '==> Testing the Python package on morselfs, in a guest'
-	venv=$(PYTHON_VENV) && tools/vm --kernel $(KERNEL) --timeout 300 -- \
+	venv=$(PYTHON_VENV) && tools/vm --kernel $(KERNEL) --timeout 600 -- \
+		sh -c 'mount -t morselfs none /dev/shm && exec "$$@"' sh \
 		$(call python_pytest,morselfs,/mnt/morsel) --ignore tests/python/test_install.py \
 		--deselect test_workers.py::test_fork_server

@@ -3,6 +3,7 @@
 
 import contextlib
 import os
+import time
 
 import morselfs
 
@@ -23,18 +24,27 @@ def fails(code, words=""):
 
 
 def held(morsel):
-    """A function that lists this process's descriptors of the morsel. Each mapping has one."""
+    """A function that lists this process's descriptors and mappings of the morsel."""
     status = os.fstat(morsel.fileno())
+    file = f" {os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x} {status.st_ino} "
 
-    def descriptors():
-        found = []
+    def holders():
+        with open("/proc/self/maps") as maps:
+            found = [line for line in maps if file in line]
         for fd in map(int, os.listdir("/proc/self/fd")):
             with contextlib.suppress(OSError):
                 if os.path.samestat(os.fstat(fd), status):
                     found.append(fd)
         return found
 
-    return descriptors
+    return holders
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def stamp(morsel, offset):
@@ -58,6 +68,12 @@ def relay(first, inbox, outbox):
     stamp(first, 0)
     stamp(inbox.get(), 1)
     outbox.put(make(b"from the worker"))
+
+
+def send(outbox):
+    segment = morselfs.SharedMemory(create=True, size=1)
+    segment.buf[0] = 7
+    outbox.put((make(b"morsel"), segment))
 
 
 def try_writing(morsel):

@@ -79,7 +79,7 @@ def test_arrays_share_a_mapping(m):
     arrays = [m.array(8, offset=8 * n) for n in range(50)]
     loaded = pickle.loads(pickle.dumps(arrays))
     assert len(loaded) == 50
-    assert len(held(m)()) == 4
+    assert sum(isinstance(holder, str) for holder in held(m)()) == 2
 
 
 def test_bad_arrays(m):

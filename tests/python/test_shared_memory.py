@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
-"""The stand-in for SharedMemory: like the standard class, but for how long a segment lasts."""
+"""The stand-in for SharedMemory: a file in /dev/shm, and how long that lasts."""
 
 import contextlib
+import ctypes
 import errno
 import multiprocessing
 import os
@@ -9,17 +10,16 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 from multiprocessing import shared_memory
 from pathlib import Path
 
-import morselfs
 import numpy as np
 import pytest
 from morselfs import SharedMemory
-from support import MIB, PATIENCE, fails
+from support import PATIENCE, eventually, fails
 
 FORK = multiprocessing.get_context("fork")
+SHM = Path("/dev/shm")
 
 either = pytest.mark.parametrize(
     "kind", [SharedMemory, shared_memory.SharedMemory], ids=["", "std"]
@@ -28,29 +28,35 @@ either = pytest.mark.parametrize(
 
 @pytest.fixture
 def name():
-    return f"test {os.urandom(8).hex()}"
+    name = f"test {os.urandom(8).hex()}"
+    yield name
+    for path in SHM.glob(f"{name}*"):
+        path.unlink(missing_ok=True)
+
+
+def python(name, code):
+    return [sys.executable, "-c", f"from morselfs import SharedMemory\nname = {name!r}\n{code}"]
+
+
+def run(command):
+    """A keeper has standard error open until it has removed what it can."""
+    result = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+    assert (result.returncode, result.stderr) == (0, b"")
+    return result.stdout
 
 
 @contextlib.contextmanager
-def holder(*arguments):
-    """A process with SharedMemory(*arguments) open and written to, which is killed at the end."""
-
-    def hold():
-        segment = SharedMemory(*arguments)
-        segment.buf[:] = b"x" * segment.size
-        theirs.send("ready")
-        signal.pause()
-
-    ours, theirs = FORK.Pipe()
-    process = FORK.Process(target=hold)
-    process.start()
-    try:
-        theirs.close()
-        assert ours.recv() == "ready"
-        yield process
-    finally:
-        process.kill()
-        process.join()
+def killed_after(name, code):
+    """Another program, which has run `code`. At the end its process group is killed."""
+    command = python(name, f"{code}\nprint(flush=True)\nimport signal\nsignal.pause()")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, process_group=0, **pipes) as program:
+        try:
+            assert program.stdout.readline() == b"\n"
+            yield
+        finally:
+            os.killpg(program.pid, signal.SIGKILL)
+        assert program.communicate(timeout=PATIENCE) == (b"", b"")
 
 
 @either
@@ -108,74 +114,124 @@ def test_array_survives_close():
         segment.buf[0]
 
 
+def test_is_a_file_that_c_finds(name, backend):
+    segment = SharedMemory(name, True, 2)
+    segment.buf[:] = b"ab"
+    with open(ctypes.CDLL(None).shm_open(f"/{name}".encode(), os.O_RDONLY, 0), "rb") as file:
+        assert file.read() == b"ab"
+    assert (segment.backend, (SHM / name).stat().st_mode & 0o777) == (backend, 0o600)
+    segment.unlink()
+    assert not (SHM / name).exists()
+
+
+def test_opens_what_others_made(name):
+    (SHM / name).touch()
+    with pytest.raises(ValueError, match="empty"):
+        SharedMemory(name)
+    (SHM / name).write_bytes(b"ab")
+    assert SharedMemory(f"/{name}", size=1).buf == b"ab"
+    (SHM / f"{name} link").symlink_to(name)
+    with fails(errno.ELOOP):
+        SharedMemory(f"{name} link")
+
+
+def test_with_the_standard_class(name):
+    """Each opens and unlinks the other's, and the standard tracker has no complaint."""
+    code = """
+from multiprocessing.shared_memory import SharedMemory as Standard
+for maker, opener in (Standard, SharedMemory), (SharedMemory, Standard):
+    made = maker(name, True, 1)
+    found = opener(name)
+    found.buf[0] = 7
+    assert made.buf[0] == 7
+    found.unlink()
+"""
+    run(python(name, code))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make namespaces everywhere")
+def test_another_container(name):
+    segment = SharedMemory(name, True, 1)
+    container = ["unshare", "--pid", "--fork", "--mount-proc", "--net"]
+    code = f"import pickle\npickle.loads({pickle.dumps(segment)}).buf[0] = 7"
+    run([*container, *python(name, code)])
+    assert segment.buf[0] == 7
+
+
 def test_reader_exits(name):
     """An unrelated reader, whose resource tracker would unlink a standard segment."""
-    with holder(name, True, 3):
-        code = f"import morselfs; print(bytes(morselfs.SharedMemory({name!r}).buf))"
-        assert (
-            subprocess.check_output([sys.executable, "-c", code], timeout=PATIENCE) == b"b'xxx'\n"
-        )
-        assert SharedMemory(name).buf == b"xxx"
+    (SHM / name).write_bytes(b"ab")
+    assert run(python(name, "print(bytes(SharedMemory(name).buf))")) == b"b'ab'\n"
+    assert (SHM / name).exists()
 
 
-def test_outlasts_its_creator_in_a_stopped_reader(name):
-    with holder(name, True, 3) as creator, holder(name) as reader:
-        creator.kill()
-        creator.join()
-        os.kill(reader.pid, signal.SIGSTOP)
-        segment = SharedMemory(name)
-    assert segment.buf == b"xxx"
-    segment.close()
-    segment.unlink()
+def test_only_the_untracked_outlives_its_holders(name):
+    code = """
+SharedMemory(name, True, 1, track=False).buf[0] = 7
+for suffix in "a", "b:c", "\\xe9", "d\\ne":
+    SharedMemory(name + suffix, True, 1).close()
+"""
+    with killed_after(name, code):
+        assert len(list(SHM.glob(f"{name}*"))) == 5
+    assert list(SHM.glob(f"{name}*")) == [SHM / name]
+    assert SharedMemory(name).buf == b"\7"
 
 
-def test_nothing_is_left_when_all_are_killed(name, backend):
-    def module_frames():
-        return Path("/sys/fs/morselfs/frames").read_text() if backend == "morselfs" else None
-
-    before = module_frames()
-    with holder(name, True, MIB), holder(name):
-        assert backend == "tmpfs" or module_frames() != before
-        # No directory has it, so only its holders keep it.
-        segment = SharedMemory(name)
-        assert os.fstat(segment.buf.obj.descriptor.fd).st_nlink == 0
-        segment.close()
-    assert module_frames() == before
-    with fails(errno.ENOENT, name):
-        SharedMemory(name)
+def test_tracked_lasts_until_its_last_holder_has_gone(name):
+    with killed_after(name, "made = SharedMemory(name, True, 1)"):
+        reader = SharedMemory(name)
+    SharedMemory(name).close()
+    reader.close()
+    eventually(lambda: not (SHM / name).exists())
 
 
-def test_unlinking_frees_the_creators_hold(name):
-    before = len(os.listdir("/proc/self/fd"))
-    segment = SharedMemory(name, True, 1)
-    segment.close()
-    assert len(os.listdir("/proc/self/fd")) > before
-    segment.unlink()
-    assert len(os.listdir("/proc/self/fd")) <= before
+def test_tracking_spares_the_next_of_the_name(name):
+    with killed_after(name, "SharedMemory(name, True, 1)"):
+        SharedMemory(name).unlink()
+        SharedMemory(name, True, 2, track=False).close()
+    assert SharedMemory(name).size == 2
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-def test_each_user_has_its_own_names(name, backend):
-    def as_nobody():
-        os.setuid(65534)
-        with fails(errno.ENOENT):
-            SharedMemory(name)
-        SharedMemory(name, True, 1).close()
-        assert SharedMemory(name).buf == b"\0"
-        assert morselfs.create(1).read_only().backend == backend
+def test_a_workers_segment_lasts_as_long_as_the_program(name):
+    code = """
+import gc, multiprocessing
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    pool.apply(SharedMemory, (name, True, 1)).close()
+# The kill would leave its semaphores behind.
+del pool
+gc.collect()
+"""
+    with killed_after(name, code):
+        assert run(python(name, "print(SharedMemory(name).size)")) == b"1\n"
+    eventually(lambda: not (SHM / name).exists())
 
-    with holder(name, True, 3):
-        other = FORK.Process(target=as_nobody)
-        other.start()
-        other.join(PATIENCE)
-    assert other.exitcode == 0
+
+def test_without_a_keeper(name):
+    code = """
+import multiprocessing, warnings
+multiprocessing.set_executable("/bin/false")
+with warnings.catch_warnings(record=True) as caught:
+    SharedMemory(name, True, 1).unlink()
+print(caught[0].message)
+"""
+    assert b"be sure to unlink it" in run(python(name, code))
+
+
+def test_failed_creation_leaves_nothing(name):
+    code = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (1 << 32, 1 << 32))
+try:
+    SharedMemory(name, True, 1 << 32, track=False)
+except OSError as error:
+    print(error)
+"""
+    assert b"in the address space" in run(python(name, code))
+    assert not (SHM / name).exists()
 
 
 def test_one_creator_wins(name):
     def race():
-        # Widen the gap between looking for the name and taking it.
-        create = morselfs._names._create
-        morselfs._names._create = lambda *arguments: time.sleep(0.2) or create(*arguments)
         barrier.wait(PATIENCE)
         try:
             SharedMemory(name, True, 1)

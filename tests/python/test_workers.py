@@ -44,6 +44,19 @@ def test_process_and_queues(context, m):
     assert (worker.exitcode, view[:3]) == (0, b"\1\1\0")
 
 
+def test_join_before_get(context):
+    """The worker has gone by the time that its message is loaded."""
+    outbox = context.Queue()
+    worker = context.Process(target=support.send, args=(outbox,), daemon=True)
+    worker.start()
+    worker.join(PATIENCE)
+    assert worker.exitcode == 0
+    worker.close()
+    morsel, segment = outbox.get(timeout=PATIENCE)
+    assert (morsel.map(), segment.buf) == (b"morsel", b"\7")
+    segment.unlink()
+
+
 def test_fork_server():
     with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
         assert pool.apply_async(support.make, (b"ab",)).get(PATIENCE).map() == b"ab"
