@@ -48,11 +48,29 @@ const struct fs_parameter_spec morselfs_parameters[] = {
 	{}
 };
 
+/* The pages of RAM that can be frames. ZONE_MOVABLE and CMA take only what Linux can migrate. */
+static unsigned long usable_pages(void)
+{
+	unsigned long pages = 0;
+	struct zone *zone;
+	int node;
+
+	for_each_online_node(node) {
+		struct zone *zones = NODE_DATA(node)->node_zones;
+
+		for (zone = zones; zone <= zones + gfp_zone(MORSEL_NODE_GFP); zone++)
+			pages += zone_managed_pages(zone) - zone_cma_pages(zone);
+	}
+	return pages;
+}
+
 void morselfs_default_options(struct morselfs_options *options, struct fs_context *fc)
 {
+	unsigned long half = usable_pages() / 2;
+
 	*options = (struct morselfs_options){
-		.blocks = totalram_pages() / 2,
-		.inodes = totalram_pages() / 2,
+		.blocks = half,
+		.inodes = half,
 		.mode = DEFAULT_MODE,
 		.uid = fc->cred->fsuid,
 		.gid = fc->cred->fsgid,
@@ -88,7 +106,7 @@ static bool parse_amount(const char *text, u64 percent, u64 *amount)
 static int parse_limit(struct fs_context *fc, struct fs_parameter *param, bool in_bytes,
 		       s64 *limit)
 {
-	u64 amount, percent = in_bytes ? (totalram_pages() << PAGE_SHIFT) / 100 : 0;
+	u64 amount, percent = in_bytes ? (usable_pages() << PAGE_SHIFT) / 100 : 0;
 
 	if (!parse_amount(param->string, percent, &amount))
 		return invalfc(fc, "%s=%s: expected a whole number with k, m, g or t, such as 512m",
