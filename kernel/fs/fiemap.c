@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* FIEMAP: the extents of a morsel, each a run of frames that are adjacent in memory. */
+/* FIEMAP. An extent is a run of frames that are adjacent in memory, and all shared or none. */
 #include <linux/fiemap.h>
 #include <linux/sched/signal.h>
 
@@ -9,12 +9,28 @@ struct extent {
 	pgoff_t index;
 	unsigned long pfn;
 	unsigned long frames;
+	bool is_shared;
 };
+
+/* A frame counts the leaf tables that hold it, and a leaf table the trees. */
+static bool frame_is_shared(struct morsel *morsel, pgoff_t index, struct page *page)
+{
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
+
+	return (leaf.entry && morsel_node_is_shared(leaf)) ||
+	       morsel_node_is_shared(morsel_page_frame(page));
+}
+
+static bool extent_continues(const struct extent *extent, const struct extent *next)
+{
+	return next->frames && next->index == extent->index + extent->frames &&
+	       next->pfn == extent->pfn + extent->frames && next->is_shared == extent->is_shared;
+}
 
 /* The first extent in [@first, @last], cut off where its leaf table ends; or an empty one. */
 static struct extent extent_find(struct morsel *morsel, pgoff_t first, pgoff_t last)
 {
-	struct extent extent = { 0 };
+	struct extent extent = { 0 }, next;
 	pgoff_t index;
 
 	filemap_invalidate_lock_shared(morsel->owner.mapping);
@@ -23,25 +39,27 @@ static struct extent extent_find(struct morsel *morsel, pgoff_t first, pgoff_t l
 	for (index = extent.index; index <= last; index++) {
 		struct page *page = morsel_find(morsel, index);
 
-		if (page && !extent.frames)
-			extent.pfn = page_to_pfn(page);
-		if (!page || page_to_pfn(page) != extent.pfn + extent.frames)
+		if (!page)
 			break;
-		extent.frames++;
+		next = (struct extent){
+			index, page_to_pfn(page), 1, frame_is_shared(morsel, index, page)
+		};
+		if (!extent.frames)
+			extent = next;
+		else if (extent_continues(&extent, &next))
+			extent.frames++;
+		else
+			break;
 	}
 	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 	return extent;
 }
 
-static bool extent_continues(const struct extent *extent, const struct extent *next)
-{
-	return next->frames && next->index == extent->index + extent->frames &&
-	       next->pfn == extent->pfn + extent->frames;
-}
-
 /* This writes to user memory, which may be a mapping of the morsel: no lock is held. */
 static int extent_report(struct fiemap_extent_info *info, const struct extent *extent, u32 flags)
 {
+	if (extent->is_shared)
+		flags |= FIEMAP_EXTENT_SHARED;
 	return fiemap_fill_next_extent(info, PFN_PHYS(extent->index),
 				       flags & FIEMAP_EXTENT_UNKNOWN ? 0 : PFN_PHYS(extent->pfn),
 				       PFN_PHYS(extent->frames), flags);
