@@ -1,6 +1,159 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Directories. A name is a dentry that holds one extra reference until it is removed. */
+#include <linux/rbtree.h>
+
 #include "fs/fs.h"
+
+/* "." and ".." are at 0 and 1. The rest fits the off_t of a 32-bit program. */
+#define FIRST_OFFSET	2
+#define END_OFFSET	S32_MAX
+#define NR_OFFSETS	(END_OFFSET - FIRST_OFFSET)
+
+/*
+ * Where readdir finds a name, for as long as that exists; d_fsdata points here. libfs does not
+ * export the offset map that tmpfs uses.
+ */
+struct position {
+	struct rb_node link;
+	struct dentry *dentry;
+	u32 offset;
+};
+
+static struct position *position_of(const struct rb_node *node)
+{
+	return rb_entry_safe(node, struct position, link);
+}
+
+static int position_compare(struct rb_node *a, const struct rb_node *b)
+{
+	return (int)position_of(a)->offset - (int)position_of(b)->offset;
+}
+
+/* The first at or after @offset, or NULL. */
+static struct position *position_find(struct inode *dir, loff_t offset)
+{
+	struct rb_node *node = morselfs_inode(dir)->positions.rb_node, *found = NULL;
+
+	while (node) {
+		if (position_of(node)->offset < offset) {
+			node = node->rb_right;
+		} else {
+			found = node;
+			node = node->rb_left;
+		}
+	}
+	return position_of(found);
+}
+
+static void position_set(struct dentry *dentry, struct position *position)
+{
+	dentry->d_fsdata = position;
+	position->dentry = dentry;
+}
+
+/*
+ * Offsets are given out downwards, so a readdir that is under way does not meet new names, and
+ * ends even if it renames each entry. They are reused only when all have had their turn.
+ */
+int morselfs_position_add(struct dentry *dentry)
+{
+	struct inode *dir = d_inode(dentry->d_parent);
+	struct morselfs_inode *info = morselfs_inode(dir);
+	struct position *position;
+
+	if (dir->i_size / MORSELFS_DIRENT_SIZE >= NR_OFFSETS)
+		return -ENOSPC;
+	position = kmalloc(sizeof(*position), GFP_KERNEL_ACCOUNT);
+	if (!position)
+		return -ENOMEM;
+	position_set(dentry, position);
+	for (;;) {
+		position->offset = END_OFFSET - 1 - info->next_position;
+		info->next_position = (info->next_position + 1) % NR_OFFSETS;
+		if (!rb_find_add(&position->link, &info->positions, position_compare))
+			break;
+		cond_resched();
+	}
+	i_size_write(dir, dir->i_size + MORSELFS_DIRENT_SIZE);
+	return 0;
+}
+
+static void position_remove(struct inode *dir, struct dentry *dentry)
+{
+	struct position *position = dentry->d_fsdata;
+
+	rb_erase(&position->link, &morselfs_inode(dir)->positions);
+	kfree(position);
+	dentry->d_fsdata = NULL;
+	i_size_write(dir, dir->i_size - MORSELFS_DIRENT_SIZE);
+}
+
+/* Unmounting drops the dentries without removing their names. */
+void morselfs_positions_free(struct inode *dir)
+{
+	struct position *position, *next;
+
+	rbtree_postorder_for_each_entry_safe(position, next, &morselfs_inode(dir)->positions,
+					     link) {
+		kfree(position);
+		cond_resched();
+	}
+}
+
+/* i_rwsem keeps each dentry, its name and its inode as they are. */
+static int morselfs_readdir(struct file *file, struct dir_context *ctx)
+{
+	struct position *at;
+
+	if (!dir_emit_dots(file, ctx))
+		return 0;
+	for (at = position_find(file_inode(file), ctx->pos); at;
+	     at = position_of(rb_next(&at->link))) {
+		struct inode *inode = d_inode(at->dentry);
+
+		ctx->pos = at->offset;
+		if (!dir_emit(ctx, at->dentry->d_name.name, at->dentry->d_name.len, inode->i_ino,
+			      fs_umode_to_dtype(inode->i_mode)))
+			return 0;
+		cond_resched();
+	}
+	ctx->pos = END_OFFSET;
+	return 0;
+}
+
+static loff_t morselfs_seekdir(struct file *file, loff_t offset, int whence)
+{
+	if (whence != SEEK_SET && whence != SEEK_CUR)
+		return -EINVAL;
+	return generic_file_llseek_size(file, offset, whence, MAX_LFS_FILESIZE, 0);
+}
+
+const struct file_operations morselfs_dir_file_operations = {
+	.llseek		= morselfs_seekdir,
+	.read		= generic_read_dir,
+	.iterate_shared	= morselfs_readdir,
+	.fsync		= noop_fsync,
+};
+
+/* Give @dentry, which is negative, a position, and on a device an item that names @inode. */
+static int enter_name(struct inode *dir, struct dentry *dentry, struct inode *inode)
+{
+	int err = morselfs_position_add(dentry);
+
+	if (err)
+		return err;
+	err = morselfs_save_name(dentry, inode);
+	if (err)
+		position_remove(dir, dentry);
+	return err;
+}
+
+/* Dropping an item cannot fail. */
+static void drop_name(struct inode *dir, struct dentry *dentry)
+{
+	morselfs_save_name(dentry, NULL);
+	position_remove(dir, dentry);
+}
 
 static struct inode *new_child(struct mnt_idmap *idmap, struct inode *dir,
 			       const struct qstr *name, umode_t mode, dev_t dev)
@@ -21,7 +174,7 @@ static struct inode *new_child(struct mnt_idmap *idmap, struct inode *dir,
 /* Takes over the reference to @inode, which is new. */
 static int add_name(struct inode *dir, struct dentry *dentry, struct inode *inode)
 {
-	int err = morselfs_save_name(dentry, inode);
+	int err = enter_name(dir, dentry, inode);
 
 	if (err) {
 		iput(inode);
@@ -104,7 +257,7 @@ static int morselfs_link(struct dentry *old, struct inode *dir, struct dentry *d
 
 	if (inode->i_nlink && morselfs_meta_charge(dir->i_sb, MORSELFS_NAME_COST))
 		return -ENOSPC;
-	err = morselfs_save_name(dentry, inode);
+	err = enter_name(dir, dentry, inode);
 	if (err) {
 		refund_name(inode);
 		return err;
@@ -114,12 +267,11 @@ static int morselfs_link(struct dentry *old, struct inode *dir, struct dentry *d
 	return 0;
 }
 
-/* Dropping an item cannot fail. */
 static int morselfs_unlink(struct inode *dir, struct dentry *dentry)
 {
 	struct inode *inode = d_inode(dentry);
 
-	morselfs_save_name(dentry, NULL);
+	drop_name(dir, dentry);
 	simple_unlink(dir, dentry);
 	refund_name(inode);
 	save_times(dir, inode);
@@ -131,10 +283,53 @@ static int morselfs_rmdir(struct inode *dir, struct dentry *dentry)
 	int err = simple_rmdir(dir, dentry);
 
 	if (!err) {
-		morselfs_save_name(dentry, NULL);
+		drop_name(dir, dentry);
 		morselfs_save_times(dir);
 	}
 	return err;
+}
+
+/* @heir, unless it is NULL, takes the name of @old. A position stays with its name. */
+static int move_name(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
+		     struct dentry *new, struct dentry *heir)
+{
+	bool is_free = d_really_is_negative(new);
+	int err = is_free ? morselfs_position_add(new) : 0;
+	struct position *vacated = old->d_fsdata;
+
+	if (err)
+		return err;
+	err = morselfs_save_rename(old, new, heir);
+	if (err) {
+		if (is_free)
+			position_remove(new_dir, new);
+		return err;
+	}
+	if (!heir)
+		position_remove(old_dir, old);
+	position_set(old, new->d_fsdata);
+	new->d_fsdata = NULL;
+	if (heir)
+		position_set(heir, vacated);
+	return 0;
+}
+
+/* A second dentry with the name of @old, which lookups do not find until it is hashed. */
+static struct dentry *new_whiteout(struct mnt_idmap *idmap, struct inode *dir, struct dentry *old)
+{
+	struct dentry *whiteout = d_alloc(old->d_parent, &old->d_name);
+	struct inode *inode;
+
+	if (!whiteout)
+		return ERR_PTR(-ENOMEM);
+	inode = new_child(idmap, dir, &old->d_name, S_IFCHR | WHITEOUT_MODE, WHITEOUT_DEV);
+	if (IS_ERR(inode)) {
+		dput(whiteout);
+		return ERR_CAST(inode);
+	}
+	d_set_d_op(whiteout, &simple_dentry_operations);
+	d_instantiate(whiteout, inode);
+	return whiteout;
 }
 
 static int morselfs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
@@ -142,17 +337,28 @@ static int morselfs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struc
 {
 	bool exchange = flags & RENAME_EXCHANGE;
 	struct inode *other = d_inode(new);
+	struct dentry *whiteout = NULL;
 	int err;
 
 	/* What simple_rename() would refuse, when it is too late. */
-	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
+	if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE | RENAME_WHITEOUT))
 		return -EINVAL;
 	if (!exchange && !simple_empty(new))
 		return -ENOTEMPTY;
-	err = morselfs_save_rename(old, new, exchange) ?:
-	      simple_rename(idmap, old_dir, old, new_dir, new, flags);
-	if (err)
+
+	if (flags & RENAME_WHITEOUT)
+		whiteout = new_whiteout(idmap, old_dir, old);
+	if (IS_ERR(whiteout))
+		return PTR_ERR(whiteout);
+	err = move_name(old_dir, old, new_dir, new, exchange ? new : whiteout);
+	if (err) {
+		dput(whiteout);
 		return err;
+	}
+	/* As on tmpfs, a lookup finds either dentry until the VFS has moved @old. */
+	if (whiteout)
+		d_rehash(whiteout);
+	simple_rename(idmap, old_dir, old, new_dir, new, flags & RENAME_EXCHANGE);
 	if (other && !exchange)
 		refund_name(other);
 	save_times(old_dir, d_inode(old));

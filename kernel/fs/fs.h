@@ -13,6 +13,9 @@
 /* nr_inodes= is a budget of bytes: each name costs this, an attribute its size. */
 #define MORSELFS_NAME_COST	1024
 
+/* What each entry adds to the size of a directory, as on tmpfs. */
+#define MORSELFS_DIRENT_SIZE	20
+
 /* The mount options. The limits are MORSEL_UNLIMITED where the user wrote 0. */
 struct morselfs_options {
 	s64 blocks;
@@ -50,6 +53,8 @@ struct morselfs_super {
  * @ids: the IDs given out, guarded by i_rwsem
  * @xattrs: the extended attributes but for ACLs, by name
  * @xattr_lock: guards @xattrs
+ * @positions: of a directory's names, guarded by i_rwsem
+ * @next_position: counts through those that new names get, likewise
  * @records: in a persistent store, those of the items that it has one of, by kind
  * @is_complete: set once it has been made or loaded
  * @vfs: the VFS's part
@@ -59,6 +64,8 @@ struct morselfs_inode {
 	struct hlist_head ids;
 	struct rb_root xattrs;
 	struct rw_semaphore xattr_lock;
+	struct rb_root positions;
+	u32 next_position;
 	u32 records[MORSEL_ITEM_ATTRIBUTE];
 	bool is_complete;
 	struct inode vfs;
@@ -122,7 +129,7 @@ int morselfs_save_target(struct inode *inode);
 int morselfs_save_xattr(struct inode *inode, u32 old, const char *name, const void *value,
 			size_t size, u32 *new);
 int morselfs_save_name(struct dentry *dentry, struct inode *inode);
-int morselfs_save_rename(struct dentry *old, struct dentry *new, bool exchange);
+int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir);
 
 /* options.c */
 extern const struct fs_parameter_spec morselfs_parameters[];
@@ -145,6 +152,9 @@ void morselfs_inodes_exit(void);
 
 /* dir.c */
 extern const struct inode_operations morselfs_dir_operations;
+extern const struct file_operations morselfs_dir_file_operations;
+int morselfs_position_add(struct dentry *dentry);
+void morselfs_positions_free(struct inode *dir);
 
 /* xattr.c */
 extern const struct xattr_handler * const morselfs_xattr_handlers[];

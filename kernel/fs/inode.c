@@ -5,6 +5,8 @@
 
 #include "fs/fs.h"
 
+#define LONG_TARGET	128
+
 static struct kmem_cache *inode_cache;
 
 static int file_getattr(struct mnt_idmap *idmap, const struct path *path, struct kstat *stat,
@@ -119,7 +121,8 @@ struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t de
 		break;
 	case S_IFDIR:
 		inode->i_op = &morselfs_dir_operations;
-		inode->i_fop = &simple_dir_operations;
+		inode->i_fop = &morselfs_dir_file_operations;
+		inode->i_size = 2 * MORSELFS_DIRENT_SIZE;
 		inc_nlink(inode);
 		break;
 	case S_IFLNK:
@@ -174,10 +177,16 @@ struct inode *morselfs_new_inode(struct mnt_idmap *idmap, struct super_block *sb
 	return inode;
 }
 
+/* As on tmpfs, a long target counts as a block. On a device it takes records instead. */
 int morselfs_set_target(struct inode *inode, const char *target)
 {
-	inode->i_link = kstrdup(target, GFP_KERNEL_ACCOUNT);
 	inode->i_size = strlen(target);
+	if (inode->i_size >= LONG_TARGET && !morselfs_pmem(inode->i_sb)) {
+		if (morsel_store_charge(&morselfs_super(inode->i_sb)->store, 1))
+			return -ENOSPC;
+		inode_set_bytes(inode, PAGE_SIZE);
+	}
+	inode->i_link = kstrdup(target, GFP_KERNEL_ACCOUNT);
 	return inode->i_link ? 0 : -ENOMEM;
 }
 
@@ -186,6 +195,9 @@ void morselfs_evict_inode(struct inode *inode)
 	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
 
 	morselfs_ids_free(inode);
+	morselfs_positions_free(inode);
+	if (S_ISLNK(inode->i_mode) && inode->i_blocks)
+		morsel_store_add(&morselfs_super(inode->i_sb)->store, -1);
 	if (pmem)
 		down_read(&pmem->live_lock);
 	if (inode->i_private)

@@ -103,17 +103,21 @@ static int load_inode(struct loader *loader, u32 record)
 static int load_names(struct loader *loader, u32 record)
 {
 	struct morsel_survey *survey = loader->survey;
-	struct dentry *dir = d_find_any_alias(loader->inodes[record]), *dentry = dir;
+	struct dentry *dir = d_find_any_alias(loader->inodes[record]), *dentry;
 	u32 i, item, kind, length;
 	struct inode *inode;
+	int err = 0;
 
 	for (i = 0; i < survey->by_inode[record].nr_items; i++) {
 		item = read_item(survey, record, i, &kind, &length);
 		if (kind != MORSEL_ITEM_NAME)
 			continue;
 		dentry = d_alloc_name(dir, survey->buffer + sizeof(u32));
-		if (!dentry)
+		err = dentry ? morselfs_position_add(dentry) : -ENOMEM;
+		if (err) {
+			dput(dentry);
 			break;
+		}
 		inode = loader->inodes[*(u32 *)survey->buffer];
 		if (S_ISDIR(inode->i_mode))
 			inc_nlink(d_inode(dir));
@@ -122,7 +126,7 @@ static int load_names(struct loader *loader, u32 record)
 		d_add(dentry, inode);
 	}
 	dput(dir);
-	return dentry ? 0 : -ENOMEM;
+	return err;
 }
 
 static int load_all(struct loader *loader, bool crashed)

@@ -190,8 +190,8 @@ int morselfs_save_name(struct dentry *dentry, struct inode *inode)
 	return err;
 }
 
-/* The VFS goes on to swap the names of the dentries, each of which stays with its inode. */
-int morselfs_save_rename(struct dentry *old, struct dentry *new, bool exchange)
+/* @old goes on to take the name of @new. @heir, unless it is NULL, takes that of @old. */
+int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir)
 {
 	u32 drop[] = { old->d_time, d_really_is_positive(new) ? new->d_time : 0 };
 	struct morsel_item items[2] = { 0 };
@@ -200,12 +200,13 @@ int morselfs_save_rename(struct dentry *old, struct dentry *new, bool exchange)
 	if (!morselfs_pmem(old->d_sb))
 		return 0;
 	items[0] = name_item(new, d_inode(old));
-	if (exchange)
-		items[1] = name_item(old, d_inode(new));
-	err = change(d_inode(old), items, 1 + exchange, drop, ARRAY_SIZE(drop));
-	if (!err) {
-		old->d_time = items[0].record;
-		new->d_time = items[1].record;
-	}
-	return err;
+	if (heir)
+		items[1] = name_item(old, d_inode(heir));
+	err = change(d_inode(old), items, 1 + !!heir, drop, ARRAY_SIZE(drop));
+	if (err)
+		return err;
+	old->d_time = items[0].record;
+	if (heir)
+		heir->d_time = items[1].record;
+	return 0;
 }

@@ -2,6 +2,7 @@
 /* Directories, links, permissions and attributes. */
 #include <dirent.h>
 #include <sys/file.h>
+#include <sys/mount.h>
 #include <sys/xattr.h>
 
 #include "harness.h"
@@ -67,6 +68,73 @@ TEST_LIKE_TMPFS(renames)
 	OK(rename("b", "d/a"));
 	EQUAL(read_field("d/a", ""), 1);
 	FAILS(access("b", F_OK), ENOENT);
+}
+
+TEST_LIKE_TMPFS(a_rename_leaves_a_whiteout)
+{
+	struct dirent **entries;
+
+	put("a", "1");
+	put("c", "2");
+	OK(renameat2(AT_FDCWD, "a", AT_FDCWD, "b", RENAME_WHITEOUT));
+	OK(renameat2(AT_FDCWD, "b", AT_FDCWD, "c", RENAME_WHITEOUT));
+	for (int mounts = 0; mounts <= !!store_device; mounts++) {
+		if (mounts)
+			mount_again();
+		EQUAL(scandir(".", &entries, NULL, alphasort), 5);
+		EQUAL(stat_path("a").st_mode, S_IFCHR);
+		EQUAL(stat_path("b").st_mode, S_IFCHR);
+		EQUAL(stat_path("b").st_rdev, 0);
+		EQUAL(read_field("c", ""), 1);
+		OK(renameat2(AT_FDCWD, "c", AT_FDCWD, "d", RENAME_WHITEOUT));
+		OK(rename("d", "c"));
+	}
+}
+
+/* overlayfs takes an upper layer that has no whiteouts, and then fails to rename. */
+TEST_LIKE_TMPFS(upper_layer_of_an_overlay)
+{
+	int fd;
+
+	EQUAL(system("mkdir lower upper work m && echo 1 >lower/a"), 0);
+	OK(mount("none", "m", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work"));
+	fd = OK(open("m", O_PATH));
+	OK(umount2("m", MNT_DETACH));
+	OK(renameat(fd, "a", fd, "b"));
+	FAILS(faccessat(fd, "a", F_OK, 0), ENOENT);
+	fd = OK(openat(fd, "b", O_RDWR));
+	OK(ftruncate(fd, 4 * MIB));
+	*map(fd, 4 * MIB, RW) = '2';
+	EQUAL(read_field("upper/b", ""), 2);
+	EQUAL(read_field("lower/a", ""), 1);
+}
+
+TEST_LIKE_TMPFS(sizes_of_directories)
+{
+	EQUAL(stat_path(".").st_size, 40);
+	put("a", "1");
+	OK(mkdir("d", 0755));
+	OK(link("a", "b"));
+	OK(rename("b", "d/b"));
+	if (store_device)
+		mount_again();
+	EQUAL(stat_path(".").st_size, 80);
+	EQUAL(stat_path("d").st_size, 60);
+	OK(unlink("d/b"));
+	EQUAL(stat_path("d").st_size, 40);
+}
+
+TEST_VOLATILE_LIKE_TMPFS(a_long_target_takes_a_block)
+{
+	char target[PAGE] = "";
+
+	remount("size=4k");
+	memset(target, 'x', 128);
+	OK(symlink(target, "a"));
+	FAILS(symlink(target, "b"), ENOSPC);
+	OK(symlink(target + 1, "short"));
+	OK(unlink("a"));
+	OK(symlink(target, "b"));
 }
 
 TEST_LIKE_TMPFS(permissions)
