@@ -10,6 +10,8 @@ pytest.register_assert_rewrite("machine")
 
 from machine import counter, run, wait_until  # noqa: E402
 
+pytest_plugins = ["pinned_skips"]
+
 
 def pytest_sessionstart():
     if "MORSELFS_MODULE" not in os.environ:

@@ -10,10 +10,19 @@ $(SUITE): $(SUITE_OBJECTS)
 	mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
+# skips(VM OPTIONS): the tests that may skip. Where the guest runs under KVM it has the host's
+# CPU, and the debug kernel has KVM only for AMD's.
+host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo yes)
+skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
+	$(if $(findstring --paging 4,$(1)),orders.*order_4*) \
+	$(if $(filter debug,$(KERNEL)),$(if $(call host_has,vmx),kvm.*),*.every_allocation_failure_*) \
+	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
+
 # run_suite(VM OPTIONS, DEFAULT SEED, SECONDS OF STRESS, PATTERNS)
 run_suite = echo '==> Testing under the $(KERNEL) kernel with $(1)' && set -f && \
 	tools/vm --kernel $(KERNEL) --kvm --timeout 1500 $(1) -- env SEED=$(or $(SEED),$(2)) \
-	STRESS_SECONDS=$(or $(STRESS_SECONDS),$(3)) $(SUITE) $(ONLY) $(4)
+	STRESS_SECONDS=$(or $(STRESS_SECONDS),$(3)) SKIPS='$(strip $(call skips,$(1)))' \
+	$(SUITE) $(ONLY) $(4)
 
 .PHONY: test-guest test-guest-debug
 
@@ -27,6 +36,7 @@ test-guest: all $(SUITE) module
 	$(call run_suite,--paging 4,3,10,$(IN_MEMORY))
 	$(call run_suite,--paging 4 --pti,4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
+	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
 
 # On the device, only the tests of persistence, snapshots and stress: the rest take too long.
 # For the same reason the two runs in memory share the tests of huge leaves between them.

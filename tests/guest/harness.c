@@ -4,6 +4,9 @@
  * leading ! excludes. A test also fails if it runs out of time, taints the kernel,
  * or leaves a frame, a table or an attachment behind. Those on persistent memory
  * erase the device that MORSELFS_PMEM names, and must leave it sound.
+ *
+ * SKIPS has the patterns of the tests that may skip, and any other that does fails.
+ * Without it those may that need more than a plain guest, provided that one test passes.
  */
 #include <fnmatch.h>
 #include <poll.h>
@@ -19,6 +22,8 @@
 
 #define TIMEOUT_MS	(300 * 1000)
 #define EXIT_SKIP	77
+
+#define PLAIN_GUEST_SKIPS "*@pmem kvm.* zones.* *.every_allocation_failure_*"
 
 enum outcome { PASSED, FAILED, SKIPPED };
 
@@ -275,6 +280,17 @@ static enum outcome run_test(const struct test *test)
 	return outcome;
 }
 
+static bool may_skip(const char *name)
+{
+	char *patterns = strdupa(getenv("SKIPS") ?: PLAIN_GUEST_SKIPS);
+
+	while (patterns)
+		if (!fnmatch(strsep(&patterns, " "), name, 0))
+			return true;
+	puts("# but SKIPS does not name it");
+	return false;
+}
+
 static double now(void)
 {
 	struct timespec time;
@@ -301,10 +317,12 @@ int main(int argc, char **argv)
 		if (!is_selected(tests[i].name, (const char **)argv + 1))
 			continue;
 		outcome = run_test(&tests[i]);
+		if (outcome == SKIPPED && !may_skip(tests[i].name))
+			outcome = FAILED;
 		totals[outcome]++;
 		printf("%s %s (%.1f s)\n", words[outcome], tests[i].name, now() - start);
 	}
 	printf("%d passed, %d failed, %d skipped\n", totals[PASSED], totals[FAILED],
 	       totals[SKIPPED]);
-	return totals[FAILED] || !(totals[PASSED] + totals[SKIPPED]);
+	return totals[FAILED] || !(totals[PASSED] || (totals[SKIPPED] && getenv("SKIPS")));
 }

@@ -13,6 +13,8 @@ import pytest
 from memory import create_named, libc
 from product import AT_FDCWD, ROOT
 
+pytest_plugins = ["pinned_skips"]
+
 os.environ.pop("MORSEL_BACKEND", None)
 
 

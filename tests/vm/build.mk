@@ -3,6 +3,6 @@
 
 .PHONY: test-vm
 
-test-vm: all module setup-test
+test-vm: all module $(SUITE) setup-test
 	echo '==> Testing tools/vm and make shell'
 	/usr/bin/python3 -B -m pytest -p no:cacheprovider -q --tb=short tests/vm
