@@ -141,6 +141,9 @@ MEASURES = (
     Measure("dax-append-uncleared", "dax-append"),
     Measure("dax-append-msync", "dax-append"),
     Measure("dax-append-fsync", "dax-append"),
+    Measure("dax-aged", "dax-aged"),
+    Measure("dax-aged-worst", "dax-aged"),
+    Measure("dax-aged-worst-sparse", "dax-aged"),
     Measure("dax-sync", "dax-attach"),
     Measure("dax-sync-range", "dax-attach"),
     Measure("dax-mount", "dax-mount", MOUNT_BAR, linear=True),
@@ -292,6 +295,7 @@ GUESTS = (
         dax("contiguity-dax", 1, 256 * MIB),
         pmem=2 * GIB,
     ),
+    Guest("count-dax-aged", "instructions", 3 * GIB, dax("dax-aged", 1, 256 * MIB), pmem=GIB // 2),
     Guest(
         "translation",
         "wall",

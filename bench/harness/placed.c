@@ -61,8 +61,7 @@ void layout_read(struct layout *layout, uint64_t page, const char *data, size_t 
 	close(pagemap);
 }
 
-/* A file with every frame of @store. */
-static struct dataset take_all(const struct store *store)
+struct dataset placed_take_all(const struct store *store)
 {
 	struct statfs status;
 	struct dataset hog;
@@ -91,7 +90,7 @@ static size_t random_length(uint64_t *seed, size_t longest)
 
 struct layout placed_fragment(const struct store *store, uint64_t seed)
 {
-	struct dataset hog = take_all(store);
+	struct dataset hog = placed_take_all(store);
 	char *data = dataset_map(&hog, READ_WRITE, MAP_SHARED);
 	struct layout holes = { 0 };
 	size_t start = 0;

@@ -12,6 +12,7 @@ int morsel_set_init(struct morsel_set *set, u64 blocks)
 	unsigned int level;
 
 	set->levels = 0;
+	set->full = NULL;
 	do {
 		set->bits[set->levels++] = blocks;
 		blocks = (blocks + 63) / 64;
@@ -62,9 +63,29 @@ static void set_unmark(struct morsel_set *set, unsigned int level, u64 bit)
 		set_mark(set, level, bit);
 }
 
+/* After a change to @group. Whoever changes set->full looks again, so the last racer is right. */
+static void set_update_full(struct morsel_set *set, u64 group)
+{
+	u64 first = group * MORSEL_SET_GROUP, mask = ((1ULL << MORSEL_SET_GROUP) - 1) << first % 64;
+
+	while (set->full) {
+		/* Pairs with word_change(). */
+		bool is_full = !(~smp_load_acquire(&set->words[0][first / 64]) & mask);
+
+		if (is_full == morsel_set_has(set->full, group))
+			break;
+		if (is_full)
+			morsel_set_put(set->full, group, 1);
+		else
+			morsel_set_remove(set->full, group);
+	}
+}
+
 /* Put in @count blocks from @first on, none of which is in the set. */
 void morsel_set_put(struct morsel_set *set, u64 first, u64 count)
 {
+	u64 group = first / MORSEL_SET_GROUP;
+
 	while (count) {
 		u64 bits = count < 64 - first % 64 ? count : 64 - first % 64;
 		u64 mask = ~0ULL >> (64 - bits) << first % 64;
@@ -73,6 +94,8 @@ void morsel_set_put(struct morsel_set *set, u64 first, u64 count)
 		set_mark(set, 1, first / 64);
 		first += bits;
 		count -= bits;
+		for (; set->full && group * MORSEL_SET_GROUP < first; group++)
+			set_update_full(set, group);
 	}
 }
 
@@ -164,10 +187,31 @@ u64 morsel_set_span(struct morsel_set *set, u64 first, u64 limit)
 	return block - first < limit ? block - first : limit;
 }
 
+/* The same for the blocks just before @end, which is at most the size and at least @limit. */
+u64 morsel_set_span_back(struct morsel_set *set, u64 end, u64 limit)
+{
+	u64 count = 0;
+
+	while (count < limit) {
+		u64 bit = end - count - 1;
+		u64 absent = ~READ_ONCE(set->words[0][bit / 64]) << (63 - bit % 64);
+
+		if (absent) {
+			count += __builtin_clzll(absent);
+			break;
+		}
+		count += bit % 64 + 1;
+	}
+	return count < limit ? count : limit;
+}
+
 /* Of those who race for @block, one gets true. */
 bool morsel_set_take_block(struct morsel_set *set, u64 block)
 {
-	return word_change(&set->words[0][block / 64], 1ULL << block % 64, 0);
+	if (!word_change(&set->words[0][block / 64], 1ULL << block % 64, 0))
+		return false;
+	set_update_full(set, block / MORSEL_SET_GROUP);
+	return true;
 }
 
 /* The same for who never searches, and would leave one search all the stale bits to clear. */

@@ -10,6 +10,7 @@
 #include "platform.h"
 
 #define MORSEL_SET_LEVELS	7	/* for 2^42 blocks */
+#define MORSEL_SET_GROUP	16	/* blocks, aligned; a part of a word */
 #define MORSEL_NO_BLOCK		(1ULL << 56)
 
 /**
@@ -17,11 +18,13 @@
  * @levels: how many there are; the last has one word
  * @bits: in each
  * @words: of each
+ * @full: NULL, or a set that is kept up with this one, of the groups that are all in it
  */
 struct morsel_set {
 	unsigned int levels;
 	u64 bits[MORSEL_SET_LEVELS];
 	u64 *words[MORSEL_SET_LEVELS];
+	struct morsel_set *full;
 };
 
 /* @block may be any number. */
@@ -37,6 +40,7 @@ u64 morsel_set_next(struct morsel_set *set, u64 from);
 u64 morsel_set_before(struct morsel_set *set, u64 end);
 u64 morsel_set_last(struct morsel_set *set);
 u64 morsel_set_span(struct morsel_set *set, u64 first, u64 limit);
+u64 morsel_set_span_back(struct morsel_set *set, u64 end, u64 limit);
 bool morsel_set_take_block(struct morsel_set *set, u64 block);
 bool morsel_set_remove(struct morsel_set *set, u64 block);
 u64 morsel_set_take(struct morsel_set *set, u64 near);

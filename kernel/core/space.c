@@ -2,12 +2,17 @@
 /*
  * Next fit, after section 4.2 of Alverti's thesis. An extent that is chosen stays free, and
  * only the rover's having passed it keeps others away: they come to it last.
+ *
+ * A search costs the same however many holes there are. It looks at a few extents of any
+ * length, then at a few that span a group of the first tier, and so on.
  */
 #include "core/space.h"
 
-/* What a search may look at, in extents or words of the set. */
-#define SEARCH_STEPS	(1U << 16)
-#define HUGE_STEPS	(1U << 14)
+/* The extents that a search looks at before it goes up a tier. */
+#define SEARCH_STEPS	24
+#define HUGE_STEPS	128
+/* The last tier of which a huge leaf spans a whole group, wherever it starts. */
+#define HUGE_TIER	1
 /* A search in vain is repeated only after this many others for each extent that it saw. */
 #define PATIENCE	4
 #define ROVER_TRIES	3
@@ -15,13 +20,46 @@
 /* With no free block yet. @space starts out zeroed. Returns 0 or -ENOMEM. */
 int morsel_space_init(struct morsel_space *space, u64 first_pfn, u64 blocks)
 {
+	struct morsel_set *set = &space->free;
+	int tier, err = morsel_set_init(set, blocks);
+
 	space->first_pfn = first_pfn;
-	return morsel_set_init(&space->free, blocks);
+	for (tier = 0; !err && tier < MORSEL_SPACE_TIERS; tier++, set = set->full) {
+		set->full = &space->tiers[tier];
+		err = morsel_set_init(set->full, set->bits[0] / MORSEL_SET_GROUP + 1);
+	}
+	return err;
 }
 
 void morsel_space_destroy(struct morsel_space *space)
 {
+	int tier;
+
 	morsel_set_destroy(&space->free);
+	for (tier = 0; tier < MORSEL_SPACE_TIERS; tier++)
+		morsel_set_destroy(&space->tiers[tier]);
+}
+
+/* The blocks in a group of @tier. */
+static u64 tier_blocks(unsigned int tier)
+{
+	return tier ? MORSEL_SET_GROUP * tier_blocks(tier - 1) : MORSEL_SET_GROUP;
+}
+
+/* The start of the next extent from @block on, for a search that has @seen so many. */
+static u64 extent_next(struct morsel_space *space, u64 block, u64 seen)
+{
+	u64 size, group, before;
+
+	if (seen < SEARCH_STEPS)
+		return morsel_set_next(&space->free, block);
+	size = tier_blocks(seen / SEARCH_STEPS - 1);
+	group = morsel_set_next(&space->tiers[seen / SEARCH_STEPS - 1], (block + size - 1) / size);
+	if (group == MORSEL_NO_BLOCK)
+		return MORSEL_NO_BLOCK;
+	before = group * size - block;
+	return group * size -
+	       morsel_set_span_back(&space->free, group * size, before < size ? before : size);
 }
 
 /* How many of the @count blocks from @block on come before any that @wish avoids. */
@@ -72,16 +110,16 @@ static bool extent_will_do(struct morsel_space *space, struct morsel_extent exte
 					  !morsel_space_skew(space, extent.block, wish.index));
 }
 
-/* From @rover once round: the first extent of @enough blocks, or else the longest. */
+/* From @rover once round: the first extent of @enough blocks, or else the longest seen. */
 static struct morsel_extent search(struct morsel_space *space, struct morsel_wish wish, u64 rover,
 				   u64 enough)
 {
 	struct morsel_extent best = { MORSEL_NO_BLOCK, 0 }, extent;
-	u64 block = rover, seen = 0, words = 0, count, usable;
+	u64 block = rover, seen = 0, count, usable;
 	bool wrapped = false, clipped = false, share;
 
-	while (seen + words < SEARCH_STEPS) {
-		block = morsel_set_next(&space->free, block);
+	while (seen < SEARCH_STEPS * (1 + MORSEL_SPACE_TIERS)) {
+		block = extent_next(space, block, seen);
 		if (wrapped && block >= rover)
 			break;
 		if (block == MORSEL_NO_BLOCK) {
@@ -93,7 +131,6 @@ static struct morsel_extent search(struct morsel_space *space, struct morsel_wis
 		count = morsel_set_span(&space->free, block,
 					wish.count * (1 + share) + wish.is_aligned * MORSEL_SLOTS);
 		seen++;
-		words += count / 64;
 		if (count <= best.count && count < enough) {
 			block += count + 1;
 			continue;
@@ -160,6 +197,17 @@ bool morsel_space_is_huge(struct morsel_space *space, u64 block)
 	       morsel_set_span(&space->free, block, MORSEL_SLOTS) == MORSEL_SLOTS;
 }
 
+/* Such a block within any group of the last tier, or MORSEL_NO_BLOCK. */
+static u64 huge_in_last_tier(struct morsel_space *space)
+{
+	u64 block = morsel_set_last(&space->tiers[MORSEL_SPACE_TIERS - 1]);
+
+	if (block == MORSEL_NO_BLOCK)
+		return MORSEL_NO_BLOCK;
+	block = (block + 1) * tier_blocks(MORSEL_SPACE_TIERS - 1) - 2 * MORSEL_SLOTS + 1;
+	return block + morsel_space_skew(space, block, 0);
+}
+
 /*
  * Any such block, or MORSEL_NO_BLOCK. It goes down from the end, where runs come last. A
  * search that gives up is continued by the next.
@@ -172,14 +220,16 @@ u64 morsel_space_find_huge(struct morsel_space *space)
 
 	while (found == MORSEL_NO_BLOCK && passed < leaves && steps++ < HUGE_STEPS) {
 		u64 end = leaf ?: leaves;
-		u64 block = morsel_set_before(&space->free, first + end * MORSEL_SLOTS);
+		u64 size = tier_blocks(HUGE_TIER), groups = (first + end * MORSEL_SLOTS) / size;
+		u64 group = morsel_set_before(&space->tiers[HUGE_TIER], groups);
+		u64 block = group == MORSEL_NO_BLOCK ? blocks : group * size;
 
-		/* One step passes all that is in use. */
+		/* One step passes all that is in use, and all small holes. */
 		leaf = block >= first && block < blocks ? (block - first) / MORSEL_SLOTS : 0;
 		passed += end - leaf;
 		if (morsel_space_is_huge(space, first + leaf * MORSEL_SLOTS))
 			found = first + leaf * MORSEL_SLOTS;
 	}
 	WRITE_ONCE(space->huge_rover, leaf);
-	return found;
+	return found == MORSEL_NO_BLOCK ? huge_in_last_tier(space) : found;
 }

@@ -9,9 +9,12 @@
 #include "core/entry.h"
 #include "core/set.h"
 
+#define MORSEL_SPACE_TIERS	3
+
 /**
  * struct morsel_space - blocks that are adjacent in memory where their numbers are
  * @free: those that are free
+ * @tiers: the aligned groups of 16, of 256 and of 4096 blocks that are all free
  * @first_pfn: the page frame number of block 0
  * @rover: where the next search starts; past the extent that was chosen last
  * @huge_rover: the same for morsel_space_find_huge(), which goes downwards
@@ -20,6 +23,7 @@
  */
 struct morsel_space {
 	struct morsel_set free;
+	struct morsel_set tiers[MORSEL_SPACE_TIERS];
 	u64 first_pfn;
 	u64 rover;
 	u64 huge_rover;

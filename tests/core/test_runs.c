@@ -75,10 +75,31 @@ void test_runs_are_next_fit(void)
 	check_equal(file_end(&a, 600) + file_end(&b, 10) + file_end(&c, LEAF), 3);
 }
 
+/* Behind @holes of @length blocks lies one extent of @longest, in the middle of words. */
+static void check_search_passes(u64 holes, u64 length, u64 longest)
+{
+	u64 start = holes * (length + 1) + 7, i;
+	struct morsel_extent extent;
+
+	space_renew(start + longest + 9, 0);
+	for (i = 0; i < holes; i++)
+		morsel_set_put(&space.free, i * (length + 1), length);
+	morsel_set_put(&space.free, start, longest);
+	extent = morsel_space_find(&space, (struct morsel_wish){ .count = 2 * longest });
+	check_equal(extent.block, start);
+	check_equal(extent.count, longest);
+	/* It is set in proportion to the extents that were looked at. */
+	check(space.patience <= 400, "the search has earned a patience of %llu", space.patience);
+}
+
 void test_runs_take_the_longest(void)
 {
 	struct file file = file_new(400);
 	u64 index;
+
+	check_search_passes(100000, 1, 31);
+	check_search_passes(10000, 40, 511);
+	check_search_passes(10000, 600, 8191);
 
 	space_renew(4096, 0);
 	for (index = 0; index < 1000; index += 2)
@@ -188,7 +209,7 @@ void test_huge_extents(void)
 /* The top 40 GiB are in use but for a stray block, which is more than one search has steps. */
 void test_huge_extent_below_full_ones(void)
 {
-	u64 blocks = 20480 * LEAF;
+	u64 blocks = 20480 * LEAF, block, length;
 
 	space_renew(blocks, 24 + 2 * LEAF);
 	morsel_set_put(&space.free, blocks - 2 * LEAF, 1);
@@ -202,6 +223,15 @@ void test_huge_extent_below_full_ones(void)
 	check_equal(morsel_space_find_huge(&space), 24 + 3 * LEAF);
 	morsel_set_take_block(&space.free, 24 + 3 * LEAF);
 	check_equal(morsel_space_find_huge(&space), MORSEL_NO_BLOCK);
+
+	/* Below more pieces with holes, small or not, than a search has steps. */
+	for (length = 1; length < LEAF; length += 300) {
+		space_renew(blocks, length == 1 ? 24 + LEAF : 16 * LEAF);
+		for (block = 20 * LEAF; block < blocks; block += LEAF)
+			morsel_set_put(&space.free, block, length);
+		check(morsel_space_is_huge(&space, morsel_space_find_huge(&space)),
+		      "holes of %llu hide a huge extent", length);
+	}
 }
 
 /* One seeker has to keep out of the only long extent. The next is not to settle for less. */
@@ -241,6 +271,7 @@ void test_random_placement(void)
 		fault(&files[pick_below(ARRAY_SIZE(files))], index);
 	}
 	check_equal(morsel_set_last(&space.free), MORSEL_NO_BLOCK);
+	check_equal(morsel_set_last(&space.tiers[0]), MORSEL_NO_BLOCK);
 	for (i = 0; i < ARRAY_SIZE(files); i++)
 		file_end(&files[i], 1);
 }
