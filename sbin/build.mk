@@ -3,8 +3,9 @@
 
 # As in the kernel, an initialiser may leave out the last fields.
 SBIN_FLAGS := -Isbin -Ikernel -Wno-missing-field-initializers
-SBIN_COMMON := $(call objects,sbin/device.c sbin/namespace.c sbin/program.c sbin/core/items.c \
-	cli/reject.c cli/streams.c cli/text.c) build/lib/libmorsel.a
+SBIN_COMMON := $(call objects,sbin/device.c sbin/identity.c sbin/namespace.c sbin/program.c \
+	sbin/core/items.c sbin/core/signature.c cli/reject.c cli/streams.c cli/text.c) \
+	build/lib/libmorsel.a
 
 build/obj/sbin/%.o: OBJECT_FLAGS := $(SBIN_FLAGS)
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Reaching a device or an image through the page cache, in the order that core/ asks for. */
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,7 +10,7 @@
 struct device device;
 
 /* On a block device O_EXCL fails while it is mounted, and keeps it from being mounted. */
-void device_open(const char *path, bool for_writing)
+void device_open(const char *path, int flags)
 {
 	struct stat file;
 	off_t bytes;
@@ -26,12 +25,11 @@ void device_open(const char *path, bool for_writing)
 	}
 
 	device.path = path;
-	device.fd = open(path, (for_writing ? O_RDWR : O_RDONLY) | O_CLOEXEC |
-			       (S_ISBLK(file.st_mode) ? O_EXCL : 0));
+	device.fd = open(path, O_CLOEXEC | (S_ISBLK(file.st_mode) ? flags : flags & ~O_EXCL));
 	if (device.fd < 0 && errno == EBUSY)
 		die("%s: it is mounted, or otherwise in use; unmount it first", path);
 	if (device.fd < 0)
-		die("%s: cannot open it%s: %s", path, for_writing ? " for writing" : "",
+		die("%s: cannot open it%s: %s", path, flags & O_RDWR ? " for writing" : "",
 		    strerror(errno));
 
 	bytes = lseek(device.fd, 0, SEEK_END);

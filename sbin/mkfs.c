@@ -17,6 +17,8 @@ const struct program program = {
 	.name = "mkfs.morselfs",
 	.help = "Make an empty store on an NVDIMM in fsdax mode, or in an image file.\n\n"
 		"  -f, --force            overwrite a filesystem or a partition table\n"
+		"  -L, --label LABEL      give it a label of up to 48 bytes\n"
+		"  -U, --uuid UUID        give it this UUID, and not a random one\n"
 		"  -N, --files COUNT      make room for so many files (one per 24 KiB); names\n"
 		"                         over 92 bytes and attributes take from that room\n"
 		"  -m, --mode MODE        of the root directory, in octal (755)\n"
@@ -33,6 +35,7 @@ struct request {
 	bool quiet;
 	u64 files;	/* or zero */
 	struct morsel_access root;
+	struct identity identity;
 };
 
 /* One that is too large comes out as the largest. */
@@ -68,6 +71,8 @@ static void parse_options(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
 		{ "force", no_argument, NULL, 'f' },
+		{ "label", required_argument, NULL, 'L' },
+		{ "uuid", required_argument, NULL, 'U' },
 		{ "files", required_argument, NULL, 'N' },
 		{ "mode", required_argument, NULL, 'm' },
 		{ "owner", required_argument, NULL, 'o' },
@@ -77,9 +82,15 @@ static void parse_options(int argc, char **argv, struct request *request)
 	u64 mode;
 
 	for (;;) {
-		switch (next_option(argc, argv, "fN:m:o:q" COMMON_SHORT_OPTIONS, options)) {
+		switch (next_option(argc, argv, "fL:U:N:m:o:q" COMMON_SHORT_OPTIONS, options)) {
 		case 'f':
 			request->force = true;
+			break;
+		case 'L':
+			parse_label(optarg, &request->identity);
+			break;
+		case 'U':
+			parse_uuid(optarg, &request->identity);
 			break;
 		case 'N':
 			if (!parse_number(optarg, 10, &request->files) || !request->files)
@@ -135,7 +146,7 @@ int main(int argc, char **argv)
 	parse_options(argc, argv, &request);
 	path = device_operand(argc, argv);
 	require_fsdax(path);
-	device_open(path, true);
+	device_open(path, O_RDWR | O_EXCL);
 	if (media->size < MIN_BLOCKS)
 		die("%s: too small, as a store takes %s at least; 'truncate -s SIZE' gives an "
 		    "image its size", path, size_text(MIN_BLOCKS * MORSEL_BLOCK_SIZE));
@@ -157,6 +168,7 @@ int main(int argc, char **argv)
 	if (morsel_media_format(media, records, &request.root,
 				now.tv_sec * 1000000000ULL + now.tv_nsec))
 		die("out of memory");
+	set_identity(&request.identity);
 	if (!request.quiet)
 		say("%s: an empty store of %s, with room for %llu files", path,
 		    size_text((media->size - morsel_media_first_block(media)) * MORSEL_BLOCK_SIZE),

@@ -3,6 +3,8 @@
 #ifndef MORSEL_SBIN_H
 #define MORSEL_SBIN_H
 
+#include <fcntl.h>
+
 #include "../cli/print.h"
 #include "core/media.h"
 
@@ -37,9 +39,23 @@ extern struct device {
 	struct morsel_media media;
 } device;
 
-void device_open(const char *path, bool for_writing);
+void device_open(const char *path, int flags);
 void device_map(void);
 void device_clear(u64 block);
+
+/* identity.c */
+struct identity {
+	const char *label;	/* or NULL, to leave it */
+	bool has_uuid;
+	u8 uuid[MORSEL_UUID_SIZE];
+};
+
+void parse_uuid(const char *text, struct identity *identity);
+void parse_label(const char *text, struct identity *identity);
+void set_identity(struct identity *identity);
+const char *uuid_text(const struct morsel_super *super);
+const char *label_text(const struct morsel_super *super);
+void say_identity(const struct morsel_super *super);
 
 /* loss.c */
 char *describe_loss(const struct morsel_survey *survey);

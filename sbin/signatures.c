@@ -26,17 +26,22 @@ static blkid_probe start_probe(void)
 const char *find_signature(void)
 {
 	static char words[128];
+	struct morsel_super super;
 	const char *type;
 	blkid_probe probe;
-	u64 magic;
 	int result;
 
-	if (pread(device.fd, &magic, sizeof(magic), 0) != sizeof(magic))
+	if (pread(device.fd, &super, sizeof(super), 0) != sizeof(super))
 		return "something that cannot be read";
-	if (magic == MORSEL_MAGIC)
+	if (super.magic == MORSEL_MAGIC &&
+	    (super.version != MORSEL_VERSION || super.features ||
+	     !morsel_super_is_overwritten(&super)))
 		return "morselfs";
 
 	probe = start_probe();
+	/* The signature of a store that has lost its magic number protects nothing. */
+	if (super.is_signed && morsel_super_has_signature(&super))
+		blkid_probe_enable_partitions(probe, false);
 	result = blkid_do_probe(probe);
 	if (!blkid_probe_lookup_value(probe, "TYPE", &type, NULL))
 		snprintf(words, sizeof(words), "%s", type);

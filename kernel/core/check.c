@@ -46,6 +46,11 @@ static int check_super(struct morsel_survey *survey)
 				    super->version, super->features);
 		return -EOPNOTSUPP;
 	}
+	if (morsel_super_is_overwritten(super)) {
+		morsel_survey_fault(survey, NULL,
+				    "it holds no morselfs since it was wiped or overwritten");
+		return -EMEDIUMTYPE;
+	}
 
 	if (super->blocks > media->size || super->blocks > MORSEL_MAX_BLOCKS)
 		what = "more blocks than the device has";

@@ -11,7 +11,11 @@
 #define MORSEL_BLOCK_SHIFT	12
 #define MORSEL_BLOCK_SIZE	(1U << MORSEL_BLOCK_SHIFT)
 
-/* Block 0. The rest of it is zero. */
+#define MORSEL_UUID_SIZE	16
+#define MORSEL_LABEL_SIZE	48
+#define MORSEL_SIGNATURE_WORDS	456
+
+/* Block 0. */
 struct morsel_super {
 	u64 magic;
 	u32 version;
@@ -25,7 +29,16 @@ struct morsel_super {
 	u64 base;		/* the physical address of block 0 that entries go by */
 	u64 absent[2];		/* what they have for an absent table of orders 2 and 3 */
 	u64 in_use;		/* mounted, or not unmounted */
+	/* The first release left all these zero. */
+	u64 is_signed;		/* it has been given a UUID and the signature */
+	u64 spare;
+	u8 uuid[MORSEL_UUID_SIZE];
+	char label[MORSEL_LABEL_SIZE];		/* padded with zeroes, if there is room */
+	u64 more_spare[32];
+	u64 signature[MORSEL_SIGNATURE_WORDS];	/* from an MBR's first entry to the end */
 };
+
+_Static_assert(sizeof(struct morsel_super) == MORSEL_BLOCK_SIZE, "the superblock is block 0");
 
 #define MORSEL_MAX_BLOCKS	(1ULL << 40)
 #define MORSEL_MAX_RECORDS	(1ULL << 28)

@@ -89,6 +89,11 @@ int morsel_media_format(struct morsel_media *media, u64 records, const struct mo
 			u64 now);
 void morsel_media_close(struct morsel_media *media);
 
+/* signature.c */
+bool morsel_super_has_signature(const struct morsel_super *super);
+bool morsel_super_is_overwritten(const struct morsel_super *super);
+void morsel_media_sign(const struct morsel_media *media, const u8 uuid[MORSEL_UUID_SIZE]);
+
 /* check.c and check_trees.c */
 
 /* What a block is, in survey->blocks: 0 if free, else one more than its order, and flags. */

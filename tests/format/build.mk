@@ -2,7 +2,7 @@
 # The fuzzer of the format's reader. For other cases: make test-format SEEDS='FIRST COUNT'
 
 FORMAT_TEST_SOURCES := $(wildcard tests/format/*.c kernel/core/check*.c) sbin/loss.c sbin/tally.c \
-	$(patsubst %,kernel/core/%.c,evict items recover scan share tree)
+	$(patsubst %,kernel/core/%.c,evict items recover scan share signature tree)
 
 build/tests/format-fuzz: $(FORMAT_TEST_SOURCES) tests/format/build.mk \
 		$(wildcard kernel/core/*.h sbin/*.h tests/format/*.h) | setup-compiler

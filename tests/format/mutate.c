@@ -86,7 +86,7 @@ static u64 twist(u64 old)
 
 static void mutate_super(void)
 {
-	u64 *word = (u64 *)image + random_below(sizeof(struct morsel_super) / sizeof(u64));
+	u64 *word = (u64 *)image + random_below(offsetof(struct morsel_super, label) / sizeof(u64));
 
 	*word = random_below(8) ? twist(*word) : *(u64 *)pick(&entries);
 }

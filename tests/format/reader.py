@@ -4,12 +4,15 @@
 import os
 import stat
 import struct
+import uuid
 from collections import defaultdict
 
 from fixture import PAGE, digest, image
 
 INODE, ACCESS, TARGET, ACL, DEFAULT_ACL, ATTRIBUTE, NAME = range(1, 8)
 ADDRESS, ORDER = 0x000F_FFFF_FFFF_F000, 7 << 52
+# From byte 448 to the end of the superblock.
+SIGNATURE = bytes.fromhex("0200eeffffff01000000ffffffff") + bytes(48) + b"\x55\xaa" + bytes(3584)
 
 
 def record_offset(record):
@@ -22,6 +25,10 @@ class Store:
         magic, version, features, self.blocks = struct.unpack_from("<8sIIQ", data)
         assert (magic, version, features) == (b"morselfs", 1, 0)
         generation, used, self.base, *self.absent = struct.unpack_from("<5Q", data, 64)
+        is_signed, raw_uuid, label = struct.unpack_from("<Q8x16s48s", data, 112)
+        assert not is_signed or data[448:PAGE] == SIGNATURE
+        self.uuid = str(uuid.UUID(bytes=raw_uuid)) if is_signed else None
+        self.label = os.fsdecode(label.split(b"\0")[0]) or None
 
         self.items = defaultdict(dict)
         for record in range(1, used):

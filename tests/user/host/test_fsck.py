@@ -53,6 +53,35 @@ def test_a_crash_is_no_fault(save, store, options):
     assert image.read_bytes() == store.data
 
 
+def test_an_old_store_is_given_a_label_and_a_uuid(save, store):
+    image = save(store.data)
+    assert (fsck_json(image)["uuid"], fsck_json(image)["label"]) == (None, None)
+    first = fsck_json("-L", "a/b c", image)["uuid"]
+    assert fsck("-i", image).splitlines() == [
+        "ID_FS_TYPE=morselfs",
+        "ID_FS_USAGE=filesystem",
+        f"ID_FS_UUID={first}",
+        f"ID_FS_UUID_ENC={first}",
+        "ID_FS_LABEL=a_b_c",
+        r"ID_FS_LABEL_ENC=a\x2fb\x20c",
+    ]
+    assert fsck_json("-L", "", image)["uuid"] == first != fsck_json("-U", "random", image)["uuid"]
+    assert Store(image.read_bytes()).label is None
+    assert image.read_bytes()[4096:] == store.data[4096:]
+
+
+@pytest.mark.parametrize("end", [448, 456, 464, 512])
+def test_signing_can_be_cut_anywhere(save, store, end):
+    store.data[128:136] = b"half of "
+    store.data[448:end] = reader.SIGNATURE[: end - 448]
+    assert fsck_json(save(store.data))["uuid"] is None
+
+
+def test_an_old_store_under_a_partition_table_is_none(save, store):
+    store.data[446:512] = struct.pack("<4xB3xII48x", 0x83, 64, 64) + b"\x55\xaa"
+    assert "since it was wiped or overwritten" in fsck(save(store.data), status=8)
+
+
 @pytest.mark.parametrize("name", reader.DAMAGES)
 def test_damage_is_named_and_mended(save, store, name):
     data, fault = reader.damaged(name)
@@ -122,6 +151,8 @@ def test_what_cannot_be_checked(save, store, tmp_path):
     assert "format 2, features 0, needs a later release" in fsck("-y", save(store.data), status=8)
 
 
-@pytest.mark.parametrize("arguments", [[], ["-y", "-n", "a"], ["-x", "a"], ["a", "b"]])
+@pytest.mark.parametrize(
+    "arguments", [[], ["-y", "-n", "a"], ["-x", "a"], ["a", "b"], ["-nLx", "a"], ["-iy", "a"]]
+)
 def test_usage_errors(arguments):
     assert "Try 'fsck.morselfs --help'" in fsck(*arguments, status=16)

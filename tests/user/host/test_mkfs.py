@@ -4,6 +4,7 @@
 import os
 import struct
 import subprocess
+import uuid
 
 import pytest
 from product import MIB, TIB, fsck, fsck_json, mkfs
@@ -42,6 +43,47 @@ def test_options(image):
     assert records_of(image) == 3040
 
 
+def test_uuid_and_label(image):
+    mkfs(image)
+    first = fsck_json(image)
+    assert (uuid.UUID(first["uuid"]).version, first["label"]) == (4, None)
+    mkfs("-f", image)
+    assert fsck_json(image)["uuid"] != first["uuid"]
+
+    label = "\u00e9" * 24
+    mkfs("-f", "-L", label, "-U", first["uuid"].upper(), image)
+    store = Store(image.read_bytes())
+    assert (store.uuid, store.label) == (first["uuid"], label)
+    assert f"UUID {store.uuid}, label " in fsck(image)
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+
+
+def test_others_see_that_it_is_taken(image):
+    mkfs(image)
+    before = image.read_bytes()
+    assert run("/sbin/blkid", "-p", image).stdout == f'{image}: PTTYPE="PMBR"\n'
+    # It asks only at a terminal.
+    ours, theirs = os.openpty()
+    os.write(ours, b"n\n")
+    assert subprocess.call(["/sbin/mke2fs", image], stdin=theirs, stdout=theirs, timeout=60)
+    assert b"Proceed anyway?" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert image.read_bytes() == before
+
+
+def wipe(image):
+    """Without -f it touches no partition table in an image."""
+    subprocess.run(["/sbin/wipefs", "-qaf", image], check=True)
+
+
+def make_ext2(image):
+    subprocess.run(["/sbin/mke2fs", "-qF", image], check=True)
+
+
 def test_large_image_stays_sparse(image):
     os.truncate(image, TIB)
     mkfs(image)
@@ -62,6 +104,31 @@ def make_swap(image):
 def make_partitions(image):
     with image.open("r+b") as file:
         file.write(bytes(446) + struct.pack("<4xB3xII48x", 0x83, 2048, 4096) + b"\x55\xaa")
+
+
+def repartition(image):
+    """As fdisk, which keeps what it takes for boot code."""
+    start = image.read_bytes()[:446]
+    make_partitions(image)
+    with image.open("r+b") as file:
+        file.write(start)
+
+
+@pytest.mark.parametrize(
+    ("overwrite", "words"),
+    [(wipe, None), (make_swap, "swap"), (make_ext2, "ext2"), (repartition, "a partition table")],
+)
+def test_an_overwritten_store_is_none(image, overwrite, words):
+    mkfs(image)
+    overwrite(image)
+    before = image.read_bytes()
+    for options in ["-y"], ["-L", "new"], ["-i"]:
+        assert "holds no morselfs" in fsck(*options, image, status=8)
+    assert image.read_bytes() == before
+    if words:
+        assert f"it holds {words}" in mkfs(image, status=1)
+    else:
+        mkfs(image)
 
 
 def make_btrfs_magic(image):
@@ -105,7 +172,10 @@ def test_nothing_is_printed_into_the_device(image, program, options, stream, sta
 
 @pytest.mark.parametrize(
     "option",
-    ["-N0", "-N-1", "-N1k", "-m8", "-m10000", "-o4294967295", "-oroot:", "-ono one", "-x", "more"],
+    [
+        *("-N0", "-N-1", "-N1k", "-m8", "-m10000", "-o4294967295", "-oroot:", "-ono one", "-x"),
+        *("more", "-L" + "x" * 49, "-U1234", f"-U{uuid.UUID(int=0)}", f"-U{uuid.UUID(int=1)}0"),
+    ],
 )
 def test_usage_errors(image, option):
     assert "Try 'mkfs.morselfs --help'" in mkfs(option, image, status=2)
