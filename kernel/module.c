@@ -28,9 +28,12 @@ static int __init morselfs_init(void)
 	err = morselfs_inodes_init();
 	if (err)
 		goto out_counters;
-	err = register_filesystem(&morselfs_type);
+	err = morsel_hibernation_init();
 	if (err)
 		goto out_inodes;
+	err = register_filesystem(&morselfs_type);
+	if (err)
+		goto out_hibernation;
 	err = misc_register(&morselfs_device);
 	if (err)
 		goto out_filesystem;
@@ -38,6 +41,8 @@ static int __init morselfs_init(void)
 
 out_filesystem:
 	unregister_filesystem(&morselfs_type);
+out_hibernation:
+	morsel_hibernation_exit();
 out_inodes:
 	morselfs_inodes_exit();
 out_counters:
@@ -54,6 +59,7 @@ static void __exit morselfs_exit(void)
 	misc_deregister(&morselfs_device);
 	unregister_filesystem(&morselfs_type);
 	morsel_processes_exit();
+	morsel_hibernation_exit();
 	morselfs_inodes_exit();
 	morsel_counters_exit();
 	morsel_blocks_module_exit();

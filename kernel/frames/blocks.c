@@ -77,9 +77,13 @@ static void block_put(struct morsel_pmem *pmem, enum morsel_free_set set, u64 fi
 /* Whether @block, which has just been taken out of @set, is usable. If so it is in the map. */
 static bool block_check(struct morsel_pmem *pmem, enum morsel_free_set set, u64 block)
 {
+	struct page *page = morsel_pmem_page(pmem, block);
+
 	if (set == MORSEL_CLEARED)
 		count_cleared(pmem, -1);
-	if (likely(morsel_page_is_reusable(morsel_pmem_page(pmem, block))))
+	if (unlikely(morsel_poison_test(pmem, page)))
+		SetPageHWPoison(page);
+	else if (likely(morsel_page_is_reusable(page)))
 		return true;
 	morsel_set_remove(&pmem->space.free, block);
 	if (!block_withhold(pmem, block))
@@ -90,6 +94,19 @@ static bool block_check(struct morsel_pmem *pmem, enum morsel_free_set set, u64 
 static bool block_take(struct morsel_pmem *pmem, enum morsel_free_set set, u64 block)
 {
 	return morsel_set_remove(&pmem->sets[set], block) && block_check(pmem, set, block);
+}
+
+/* If @block, whose page is marked as bad, is free, have it count as used and say so. */
+bool morsel_block_condemn(struct morsel_pmem *pmem, u64 block)
+{
+	unsigned int set;
+
+	if (!morsel_set_has(&pmem->space.free, block))
+		return false;
+	for (set = MORSEL_CLEARED; set <= MORSEL_UNTOUCHED; set++)
+		if (morsel_set_remove(&pmem->sets[set], block))
+			return !block_check(pmem, set, block);
+	return false;
 }
 
 /* Take any usable block out of @set, or return MORSEL_NO_BLOCK. */

@@ -110,6 +110,9 @@ extern struct file_system_type morselfs_unnamed_type;
 int morselfs_meta_charge(struct super_block *sb, s64 bytes);
 void morselfs_meta_uncharge(struct super_block *sb, s64 bytes);
 
+/* source.c */
+int morselfs_source_is_device(struct fs_context *fc);
+
 /* persistent.c */
 int morselfs_open_device(struct super_block *sb, struct fs_context *fc);
 void morselfs_stop_device(struct super_block *sb);

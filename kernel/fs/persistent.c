@@ -48,17 +48,46 @@ static void sync_inode(struct inode *inode)
 
 int morselfs_sync_fs(struct super_block *sb, int wait)
 {
-	if (wait && morselfs_pmem(sb))
-		visit_inodes(sb, sync_inode);
-	return 0;
+	struct morsel_pmem *pmem = morselfs_pmem(sb);
+
+	if (!wait || !pmem)
+		return 0;
+	morsel_poison_poll(pmem);
+	visit_inodes(sb, sync_inode);
+	return morsel_pmem_flush(pmem);
 }
 
+/* For a file of any type, in any store. */
 int morselfs_fsync(struct file *file, loff_t start, loff_t end, int data_only)
 {
+	struct inode *inode = file_inode(file);
+	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
+	int err = 0;
+
+	if (!pmem)
+		return 0;
+	/* Without the list at hand, this would take time in proportion to the device. */
+	if (pmem->list)
+		morsel_poison_poll(pmem);
 	if (!data_only)
-		morselfs_save_times(file_inode(file));
-	return morsel_sync(morsel_of(file->f_mapping), start >> PAGE_SHIFT,
-			   min_t(u64, end >> PAGE_SHIFT, MORSEL_LAST_INDEX), true);
+		morselfs_save_times(inode);
+	if (S_ISREG(inode->i_mode))
+		err = morsel_sync(morsel_of(file->f_mapping), start >> PAGE_SHIFT,
+				  min_t(u64, end >> PAGE_SHIFT, MORSEL_LAST_INDEX), true);
+	return morsel_pmem_flush(pmem) ?: err;
+}
+
+/* A store from before there were UUIDs takes the random one that @sb was made with. */
+static void identify_store(struct super_block *sb, struct morsel_pmem *pmem)
+{
+	struct morsel_super *saved = pmem->media.super;
+
+	if (!saved->is_signed) {
+		morsel_media_sign(&pmem->media, sb->s_uuid.b);
+		/* Or blkid could go on reading the old superblock from the page cache. */
+		invalidate_bdev(file_bdev(pmem->file));
+	}
+	super_set_uuid(sb, saved->uuid, sizeof(saved->uuid));
 }
 
 /* Takes over @pmem. On failure morselfs_kill_super() undoes what was done. */
@@ -81,14 +110,16 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	sb->s_time_max = KTIME_SEC_MAX - 1;
 	sb->s_time_min = -sb->s_time_max;
 
-	morsel_pmem_watch(pmem, on_poison, sb);
+	morsel_poison_watch(pmem, on_poison, sb);
 	morsel_media_recover(survey, PFN_PHYS(pmem->first_pfn));
 	err = morselfs_load(sb, survey, crashed);
 	if (err)
 		return err;
+	identify_store(sb, pmem);
 	morsel_media_store(&pmem->media, &saved->in_use, true);
+	morsel_poison_poll(pmem);
 	morsel_blocks_start(pmem, super->options.clear_rate);
-	return 0;
+	return morsel_pmem_flush(pmem);
 }
 
 int morselfs_open_device(struct super_block *sb, struct fs_context *fc)
@@ -121,10 +152,11 @@ void morselfs_stop_device(struct super_block *sb)
 {
 	struct morsel_pmem *pmem = morselfs_pmem(sb);
 
-	morsel_pmem_watch(pmem, NULL, NULL);
-	if (pmem->is_live) {
-		morselfs_sync_fs(sb, true);
+	morsel_poison_unwatch(pmem);
+	/* If that fails, the next mount is to recover as from a crash. */
+	if (pmem->is_live && !morselfs_sync_fs(sb, true)) {
 		morsel_media_store(&pmem->media, &pmem->media.super->in_use, false);
+		morsel_pmem_flush(pmem);
 	}
 	morsel_blocks_stop(pmem);
 }

@@ -46,6 +46,7 @@ static int morselfs_statfs(struct dentry *dentry, struct kstatfs *stat)
 	struct morsel_pmem *pmem = super->store.pmem;
 
 	simple_statfs(dentry, stat);
+	stat->f_fsid = uuid_to_fsid(dentry->d_sb->s_uuid.b);
 
 	spin_lock(&super->meta_lock);
 	if (super->options.blocks != MORSEL_UNLIMITED) {
@@ -82,11 +83,6 @@ static const struct super_operations super_operations = {
 	.show_options	= morselfs_show_options,
 };
 
-static bool names_device(struct fs_context *fc)
-{
-	return fc->fs_type == &morselfs_type && fc->source && fc->source[0] == '/';
-}
-
 /* No cgroup pays for a region, and setting it aside moves the pages of others. */
 static int set_region_aside(struct morselfs_super *super, struct fs_context *fc)
 {
@@ -108,13 +104,12 @@ static int set_region_aside(struct morselfs_super *super, struct fs_context *fc)
 	return err;
 }
 
-/* On failure morselfs_kill_super() undoes what was done. */
-static int morselfs_fill_super(struct super_block *sb, struct fs_context *fc)
+/* If this or the two below fail, morselfs_kill_super() undoes what was done. */
+static int fill_super(struct super_block *sb, struct fs_context *fc)
 {
 	struct morselfs_options *options = fc->fs_private;
 	struct morselfs_super *super;
-	struct inode *root;
-	int err;
+	uuid_t uuid;
 
 	super = kzalloc(sizeof(*super), GFP_KERNEL_ACCOUNT);
 	if (!super || morsel_store_init(&super->store, options->blocks)) {
@@ -135,9 +130,24 @@ static int morselfs_fill_super(struct super_block *sb, struct fs_context *fc)
 	sb->s_blocksize = PAGE_SIZE;
 	sb->s_blocksize_bits = PAGE_SHIFT;
 	sb->s_time_gran = 1;
-	if (names_device(fc))
-		return morselfs_open_device(sb, fc);
-	err = options->region ? set_region_aside(super, fc) : 0;
+	uuid_gen(&uuid);
+	super_set_uuid(sb, uuid.b, sizeof(uuid));
+	return 0;
+}
+
+static int fill_from_device(struct super_block *sb, struct fs_context *fc)
+{
+	return fill_super(sb, fc) ?: morselfs_open_device(sb, fc);
+}
+
+static int fill_in_memory(struct super_block *sb, struct fs_context *fc)
+{
+	struct morselfs_options *options = fc->fs_private;
+	int err = fill_super(sb, fc);
+	struct inode *root;
+
+	if (!err && options->region)
+		err = set_region_aside(morselfs_super(sb), fc);
 	if (err)
 		return err;
 
@@ -174,14 +184,19 @@ static int refuse_volatile_options(struct fs_context *fc)
 
 static int morselfs_get_tree(struct fs_context *fc)
 {
+	int is_device;
+
 	if (fc->fs_type == &morselfs_unnamed_type)
-		return get_tree_single(fc, morselfs_fill_super);
-	if (!names_device(fc))
-		return get_tree_nodev(fc, morselfs_fill_super);
+		return get_tree_single(fc, fill_in_memory);
+	is_device = morselfs_source_is_device(fc);
+	if (is_device < 0)
+		return is_device;
+	if (!is_device)
+		return get_tree_nodev(fc, fill_in_memory);
 	/* What is on a device decides on owners and modes, and gets close to the MMU. */
 	if (fc->user_ns != &init_user_ns || !capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	return refuse_volatile_options(fc) ?: get_tree_nodev(fc, morselfs_fill_super);
+	return refuse_volatile_options(fc) ?: get_tree_nodev(fc, fill_from_device);
 }
 
 static void reconfigure_placement(struct morselfs_super *super, struct morselfs_options *options)

@@ -1,8 +1,75 @@
 // SPDX-License-Identifier: MIT
-/* A device with a bad block. That lasts until the next boot, so this file comes last. */
+/* A device with bad blocks. They last until the next boot, so this file comes last. */
 #include <linux/fs.h>
 
 #include "harness.h"
+
+#define BLOCKS_FIELD	16
+#define BASE_FIELD	80
+#define ENTRY_ADDRESS	0x000ffffffffff000ULL
+
+static uint64_t device_word(uint64_t offset)
+{
+	static uint64_t block[PAGE / 8] __attribute__((aligned(PAGE)));
+	int device = OK(open(store_device, O_RDONLY | O_DIRECT));
+
+	EQUAL(pread(device, block, PAGE, offset / PAGE * PAGE), PAGE);
+	close(device);
+	return block[offset % PAGE / 8];
+}
+
+/* The block that the entry at byte @offset of the device points to. */
+static uint64_t block_under(uint64_t offset)
+{
+	return ((device_word(offset) & ENTRY_ADDRESS) - device_word(BASE_FIELD)) / PAGE;
+}
+
+static uint64_t root_block(int fd)
+{
+	struct stat file;
+
+	OK(fstat(fd, &file));
+	return block_under(PAGE + 128 * file.st_ino + 32);
+}
+
+/* As a scrub does it, which tells no filesystem. One sector spoils a block. */
+static void report_bad(uint64_t block)
+{
+	char path[64], range[32];
+
+	snprintf(path, sizeof(path), "/sys/block%s/badblocks", strrchr(store_device, '/'));
+	snprintf(range, sizeof(range), "%lu 1", block * 8 + 3);
+	write_text(path, range);
+}
+
+TEST_PERSISTENT(a_free_block_that_goes_bad_is_never_used)
+{
+	uint64_t last = device_word(BLOCKS_FIELD) - 1, leaf;
+	int fd = named_file("f", 2 * MIB);
+	long blocks = free_blocks();
+	char *memory;
+
+	/* Where the next table goes, and in the way of the file's run. */
+	report_bad(last);
+	memory = map(fd, 2 * MIB, RW);
+	memory[0] = 1;
+	leaf = root_block(fd);
+	CHECK(leaf != last);
+	report_bad(block_under(leaf * PAGE) + 1);
+	stamp(memory, 2 * MIB, PAGE, 1);
+	CHECK(block_under(leaf * PAGE + 8) != block_under(leaf * PAGE) + 1);
+
+	/* One that nobody has come upon is not offered either, and no file is the slower. */
+	report_bad(last - 1000);
+	OK(fsync(fd));
+	EQUAL(free_blocks(), blocks - 513 - 3);
+	OK(munmap(memory, 2 * MIB));
+	close(fd);
+	mount_again();
+	EQUAL(free_blocks(), blocks - 513 - 3);
+	check_stamps(map(OK(open("f", O_RDONLY)), 2 * MIB, PROT_READ), 2 * MIB, PAGE, 1);
+	CHECK(counter("attachments"));
+}
 
 TEST_PERSISTENT(a_media_error_gives_sigbus_or_eio)
 {
@@ -40,4 +107,45 @@ TEST_PERSISTENT(a_media_error_gives_sigbus_or_eio)
 	OK(punch(copy, MIB, PAGE));
 	EQUAL(free_blocks(), blocks);
 	EQUAL(peek(memory + MIB), 0);
+}
+
+TEST_PERSISTENT(a_frame_that_goes_bad_is_taken_out_of_mappings)
+{
+	int fd = named_file("f", 2 * MIB), tries = PATIENCE;
+	char *memory = map(fd, 2 * MIB, RW), byte;
+
+	stamp(memory, 2 * MIB, PAGE, 1);
+	report_bad(block_under(root_block(fd) * PAGE + 8 * 256));
+	while (!read_signal(memory + MIB) && --tries)
+		usleep(10000);
+	EQUAL(read_signal(memory + MIB), SIGBUS);
+	FAILS(pread(fd, &byte, 1, MIB), EIO);
+	check_stamps(memory, MIB, PAGE, 1);
+}
+
+TEST_PERSISTENT(a_table_that_goes_bad_fails_fsync)
+{
+	int fd = named_file("f", 0), other = named_file("other", 0);
+
+	OK(fallocate(fd, 0, 0, MIB));
+	report_bad(root_block(fd));
+	FAILS(fsync(other), EIO);
+	FAILS(syncfs(other), EIO);
+	/* Without that file the store is sound again. */
+	OK(unlink("f"));
+}
+
+TEST_PERSISTENT(records_are_not_put_in_a_bad_block)
+{
+	char name[16];
+	int made = 0;
+
+	report_bad(4);
+	do
+		sprintf(name, "%d", made);
+	while (!mknod(name, S_IFREG, 0) && ++made < 100);
+	BETWEEN(made, 28, 32);
+	EQUAL(errno, EIO);
+	mount_again();
+	OK(unlink("0"));
 }
