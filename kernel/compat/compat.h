@@ -93,6 +93,11 @@ static inline void morsel_ptlock_free(struct ptdesc *ptdesc)
 #endif
 }
 
+static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
+{
+	return atomic_long_read(&mm->mmap_lock.count) & RWSEM_WRITER_LOCKED;
+}
+
 /* Take these very pages, moving what is in them. Each has one reference on success. */
 static inline bool morsel_take_pages(unsigned long first_pfn, unsigned long end_pfn)
 {

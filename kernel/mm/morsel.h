@@ -279,6 +279,7 @@ void morsel_sync_times(struct morsel *morsel);
 void morsel_end_mapped_writes(struct morsel *morsel);
 
 /* rss.c */
+void morsel_rss_add_placed(struct morsel *window, long tables);
 void morsel_rss_trim(struct morsel *morsel, pgoff_t first, pgoff_t last);
 
 /* process.c */

@@ -204,10 +204,11 @@ int morsel_reserve(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep
 {
 	pgoff_t kept = max(morsel_end(morsel), morsel->reserved_end);
 	struct rw_semaphore *lock = &morsel->owner.mapping->invalidate_lock;
+	bool was_reserved = READ_ONCE(morsel->promises) & MORSEL_RESERVED;
 	int err;
 
 	lockdep_assert_held_write(&morsel->owner.mapping->host->i_rwsem);
-	if (morsel->may_share || !(READ_ONCE(morsel->promises) & MORSEL_RESERVED)) {
+	if (morsel->may_share || !was_reserved) {
 		guard(rwsem_write)(lock);
 		unshare |= !morsel_promise_blocks(morsel, first, last);
 	}
@@ -218,5 +219,9 @@ int morsel_reserve(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep
 	morsel_growth_end(morsel);
 	if (err && last >= kept)
 		morsel_evict_from(morsel, kept);
+	if (err && !was_reserved) {
+		guard(rwsem_write)(lock);
+		morsel_set_promises(morsel, morsel->promises & ~MORSEL_RESERVED);
+	}
 	return err;
 }

@@ -45,6 +45,23 @@ void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long page
 		view_add(view, pages);
 }
 
+/* Placing has added @tables to @window. They count for the caller, or else for another mapper. */
+void morsel_rss_add_placed(struct morsel *window, long tables)
+{
+	struct morsel_view *view, *payer = NULL;
+
+	if (tables <= 0)
+		return;
+	guard(spinlock)(&window->rss_lock);
+	list_for_each_entry(view, &window->rss_views, rss_link) {
+		payer = view;
+		if (view->mm == current->mm)
+			break;
+	}
+	if (payer)
+		view_count(payer, tables);
+}
+
 /* Have @view count at most @pages. Returns how many it has dropped. */
 unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages)
 {

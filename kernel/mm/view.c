@@ -241,7 +241,8 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 
 	switch (range->event) {
 	case MMU_NOTIFY_CLEAR:
-		if (!is_ours || morsel->is_window)
+		/* With mmap_lock held for writing this is a split, which zaps nothing. */
+		if (is_ours ? morsel->is_window : !morsel_mmap_is_write_locked(view->mm))
 			view_drop_resident(view, range);
 		fallthrough;
 	case MMU_NOTIFY_PROTECTION_VMA:
@@ -379,7 +380,8 @@ static bool vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *v
 
 	return ALIGN(vma->vm_start, size) + size <= vma->vm_end && !view->is_split &&
 	       (vma->vm_flags & (VM_MAYWRITE | VM_MIXEDMAP | VM_LOCKED | __VM_UFFD_FLAGS)) ==
-	       VM_MAYWRITE && morsel_height(view->morsel, 0) > 2;
+	       VM_MAYWRITE && morsel_height(view->morsel, 0) > 2 &&
+	       !READ_ONCE(view->morsel->has_fronts);
 }
 
 /* @vma has VM_MIXEDMAP, and is about to be split. Its pieces shall merge again. */

@@ -203,12 +203,15 @@ static void member_enter(struct morsel_member *member)
 
 	filemap_invalidate_lock(morsel->owner.mapping);
 	if (!route.grant || route.grant->rights) {
+		long tables = atomic_long_read(&window->owner.tables);
+
 		list_add(&member->use, &morsel->uses);
 		/* Only in trees that are in use. What fails here is left to a fault. */
 		if (READ_ONCE(window->tree.root))
 			morsel_window_show(&window->tree, &route, member->first, last);
 		if (READ_ONCE(window->mirror.root))
 			morsel_window_show(&window->mirror, &route, member->first, last);
+		morsel_rss_add_placed(window, atomic_long_read(&window->owner.tables) - tables);
 	}
 	filemap_invalidate_unlock(morsel->owner.mapping);
 }

@@ -115,6 +115,7 @@ int named_file(const char *path, size_t length);
 int file_of(size_t length, char byte);
 char byte_at(int fd, size_t offset);
 int snapshot_of(int fd);
+int snapshot_into(int to, size_t to_offset, int from, size_t from_offset, size_t length);
 int device_ioctl(unsigned long request, void *arg);
 struct morsel_id id_of(int fd, uint32_t rights);
 int open_id(struct morsel_id id, uint32_t rights);

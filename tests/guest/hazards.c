@@ -41,6 +41,9 @@ static void expose_one(void (*path)(struct victim *), size_t length, int prot)
 	char *writer = map(victim.fd, length, RW), *reader = map(victim.fd, length, PROT_READ);
 	uint64_t frame;
 
+	/* Otherwise fork would detach a slot of order 3. */
+	OK(madvise(writer, length, MADV_DONTFORK));
+	OK(madvise(reader, length, MADV_DONTFORK));
 	stamp(writer, DATA, STRIDE, 1);
 	check_stamps(reader, DATA, STRIDE, 1);
 	frame = frame_number(writer);
@@ -120,6 +123,8 @@ HAZARD(reap)
 			pause();
 	}
 	await(ready, 1);
+	/* Fork has detached a slot of order 3. */
+	peek(victim->memory);
 	pidfd = OK(pidfd_open(child, 0));
 	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	OK(kill(child, SIGKILL));
@@ -150,11 +155,11 @@ HAZARD(split)
 	OK(munmap(victim->memory + MIB + PAGE, PAGE));
 }
 
-/* Between two leaf tables Linux sees no huge page to split, and calls no notifier. */
+/* Between two leaf tables Linux calls no notifier. Only a slot of order 3 has to go. */
 HAZARD(split_between_tables)
 {
 	OK(madvise(victim->memory, 2 * MIB, MADV_RANDOM));
-	EQUAL(stat_of(victim->fd).attachments, victim->length > 2 * MIB ? 2 : 3);
+	EQUAL(stat_of(victim->fd).attachments, victim->length > GIB && victim->prot == RW && !on_huge ? 2 : 3);
 }
 
 HAZARD(seal)
@@ -274,9 +279,9 @@ HAZARD(userfaultfd)
 	int fd = OK(syscall(SYS_userfaultfd, 0));
 
 	OK(ioctl(fd, UFFDIO_API, &api));
-	/* A mapping that can have a slot of order 3 is refused. */
+	/* Refused are a read-only descriptor, and a mapping that can have a slot of order 3. */
 	if (ioctl(fd, UFFDIO_REGISTER, &range)) {
-		CHECK(victim->length > GIB && errno == EINVAL);
+		CHECK(victim->prot == RW ? victim->length > GIB && errno == EINVAL : errno == EPERM);
 		return;
 	}
 	OK(ioctl(fd, UFFDIO_WRITEPROTECT, &protect));

@@ -20,7 +20,7 @@ TEST(every_kind_of_attachment_has_them)
 		CHECK(is_huge(writer) && is_huge(reader));
 		check_run(reader, frame_number(writer), -1);
 		if (!store_device)
-			EQUAL(read_field("/proc/self/smaps_rollup", "FilePmdMapped:") * KIB,
+			EQUAL(read_field("/proc/self/smaps_rollup", "ShmemPmdMapped:") * KIB,
 			      2 * HUGE);
 		EQUAL(write_signal(reader), SIGSEGV);
 		EQUAL(stat_of(fd).frames, HUGE_PAGES);
@@ -32,7 +32,7 @@ TEST(every_kind_of_attachment_has_them)
 	}
 }
 
-TEST(one_fault_serves_every_process)
+TEST(one_fault_attaches_the_leaves_around_it)
 {
 	int fd = huge_file(GIB);
 	long before = minor_faults();
@@ -47,7 +47,7 @@ TEST(one_fault_serves_every_process)
 		CHECK(is_huge(memory + 15 * HUGE));
 		memory[16 * HUGE] = 'c';
 	}
-	CHECK(frame_number(memory + 16 * HUGE));
+	EQUAL(peek(memory + 16 * HUGE), 'c');
 	EQUAL(stat_of(fd).huge_leaves, 17);
 }
 

@@ -245,13 +245,12 @@ TEST(clones_at_any_page)
 		size_t start = clones[i].to, length = clones[i].length, end = start + length;
 		long empty = free_blocks();
 		int from = huge_file(GIB), to = huge_file(GIB);
-		struct file_clone_range range = { from, clones[i].from, length, start };
 		char *source = map_stamped(from, GIB, 2 * HUGE), *memory = map(to, GIB, RW);
 		char *reader = map(to, GIB, PROT_READ);
 
 		stamp(memory, 3 * HUGE, PAGE, TIB);
 		CHECK(is_huge(reader) && is_huge(reader + HUGE));
-		OK(ioctl(to, FICLONERANGE, &range));
+		OK(snapshot_into(to, start, from, clones[i].from, length));
 		check_stamps(reader, start, PAGE, TIB);
 		check_stamps(reader + start, length, PAGE, 1 + clones[i].from);
 		check_stamps(reader + end, 3 * HUGE - end, PAGE, TIB + end);

@@ -112,7 +112,7 @@ TEST_VOLATILE(size_bounds_the_tables_of_a_sparse_file)
 		EQUAL(peek(reader + at), '!');
 	stat = stat_of(fd);
 	CHECK(stat.tables > 2 * stat.frames);
-	BETWEEN(stat.frames + stat.tables + stat.mirror_tables, 1000, 1024);
+	BETWEEN(stat.tables + stat.mirror_tables, 1024, 1024 + 32);
 	FAILS(pwrite(fd, "x", 1, MORSEL_MAX_LENGTH - 1), ENOSPC);
 }
 

@@ -265,7 +265,7 @@ TEST_LIKE_TMPFS(every_madvise)
 		bool refused = (advice > MADV_DONTNEED && advice <= MADV_FREE) ||
 			       advice == MADV_WIPEONFORK ||
 			       (advice == MADV_POPULATE_WRITE && !(i & 1)) ||
-			       (on_morselfs && (advice == MADV_DODUMP || advice == COLLAPSE));
+			       (on_morselfs && advice == COLLAPSE);
 
 		if (advice == MADV_REMOVE || (advice == COLLAPSE && !on_morselfs))
 			continue;

@@ -329,15 +329,14 @@ TEST_VOLATILE(a_region_keeps_a_referenced_frame_from_use)
 	close(fd);
 	EQUAL(free_blocks(), 14);
 
-	/* Its table takes two. */
 	fd = new_file(16 * PAGE);
-	memory = memset(map(fd, 16 * PAGE, RW), 'n', 12 * PAGE);
-	EQUAL(write_signal(memory + 12 * PAGE), SIGBUS);
+	memory = memset(map(fd, 16 * PAGE, RW), 'n', 14 * PAGE);
+	EQUAL(write_signal(memory + 14 * PAGE), SIGBUS);
 	EQUAL(read(channel[0], text, PAGE), PAGE);
 	EQUAL(*text, 'o');
 	while (!free_blocks())
 		usleep(10000);
-	CHECK(!memchr(memory + 12 * PAGE, 'o', PAGE));
+	CHECK(!memchr(memory + 14 * PAGE, 'o', PAGE));
 	EQUAL(free_blocks(), 0);
 
 	OK(munmap(memory, 16 * PAGE));
@@ -345,18 +344,22 @@ TEST_VOLATILE(a_region_keeps_a_referenced_frame_from_use)
 	OK(chdir(".."));
 	OK(umount("m"));
 	enter_region("region=64k");
-	memset(map(new_file(14 * PAGE), 14 * PAGE, RW), 'n', 14 * PAGE);
+	memset(map(new_file(16 * PAGE), 16 * PAGE, RW), 'n', 16 * PAGE);
 	EQUAL(read(channel[0], text, PAGE), PAGE);
 	EQUAL(*text, 'o');
 }
 
-/* A morsel with a leaf table keeps its frames write-protected when its snapshot goes. */
+/*
+ * Zeroes that are write-protected, and no longer shared. The snapshot keeps one more page,
+ * in front of which the sharing does not end.
+ */
 static int once_shared(size_t length)
 {
-	int fd = new_file(length);
+	int fd = new_file(length + PAGE);
 
-	OK(fallocate(fd, 0, 0, length));
-	close(snapshot_of(fd));
+	for (size_t at = 0; at <= length; at += PAGE)
+		EQUAL(pwrite(fd, "", 1, at), 1);
+	OK(punch(snapshot_of(fd), 0, length));
 	return fd;
 }
 

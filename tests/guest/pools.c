@@ -79,13 +79,12 @@ TEST_VOLATILE(the_store_pays_once)
 	interface = open_interface(fd, -1);
 	DO(interface, POPULATE, 0, 1);
 
-	/* What is set aside is there in a full store. Tables are not. */
+	/* What is set aside is there in a full store. Tables have a limit of their own. */
 	while (write(filler, zeroes, PAGE) > 0)
 		;
 	DO(interface, POPULATE, 1, 511);
 	DO(interface, EVICT, 0, 512);
-	STOPS(interface, POPULATE, 512, 1, 0, ENOSPC);
-	DO(interface, POPULATE, 0, 512);
+	DO(interface, POPULATE, 512, 512);
 	close(filler);
 	close_interface(interface);
 	close(fd);

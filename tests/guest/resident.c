@@ -101,7 +101,8 @@ TEST_VOLATILE_LIKE_TMPFS(rss_follows_the_frames)
 
 	stamp(memory, 64 * MIB, PAGE, 1);
 	CHECK_KIB(rss_kib(), 64 * MIB);
-	OK(mprotect(memory + MIB, MIB, PROT_READ));
+	for (size_t at = MIB; at < 64 * MIB; at += 2 * MIB)
+		OK(mprotect(memory + at, PAGE, PROT_READ));
 	OK(mprotect(memory, 64 * MIB, RW));
 	memory = (char *)OK(mremap(memory, 64 * MIB, 64 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED,
 				   reserve_aligned(64 * MIB, GIB)));

@@ -58,7 +58,7 @@ TEST(tables_are_shared_and_frames_count_once)
 	tables = counter("tables");
 	copy = snapshot_of(fd);
 	EQUAL(counter("tables") - tables, 1);
-	EQUAL(blocks - free_blocks(), (store_device ? 1 : 2) * (1 + 8));
+	EQUAL(blocks - free_blocks(), store_device ? 1 + 8 : 0);
 	EQUAL(stat_of(copy).frames, 16 * MIB / PAGE);
 	EQUAL(stat_of(copy).tables, 1 + 8);
 	close(copy);
@@ -381,14 +381,15 @@ TEST_VOLATILE(a_clone_that_does_not_fit_leaves_no_leaf_tables)
 	int from = new_file(0), to = new_file(GIB);
 	long blocks;
 
-	remount("size=8m");
+	remount("size=4m");
 	for (int i = 0; i < 400; i++)
 		EQUAL(pwrite(from, "x", 1, i * 2 * MIB + PAGE), 1);
 	OK(ftruncate(from, 800 * MIB));
-	OK(fallocate(to, 0, GIB - 2 * MIB, 2 * MIB));
+	EQUAL(pwrite(to, "x", 1, GIB - 1), 1);
 	blocks = free_blocks();
-	FAILS(clone_range(to, PAGE, from, 0, 800 * MIB), ENOSPC);
+	FAILS(snapshot_into(to, PAGE, from, 0, 800 * MIB), ENOSPC);
 	EQUAL(free_blocks(), blocks);
+	EQUAL(stat_of(to).tables, 2);
 }
 
 TEST_VOLATILE(a_full_store_damages_no_snapshot)
@@ -399,7 +400,7 @@ TEST_VOLATILE(a_full_store_damages_no_snapshot)
 	remount("size=12m");
 	stamp(memory, 4 * MIB, PAGE, 1);
 	copy = snapshot_of(fd);
-	OK(fallocate(fd, FALLOC_FL_UNSHARE_RANGE, 0, MIB));
+	stamp(memory, MIB, PAGE, 3);
 	EQUAL(pwrite(far, "k", 1, TIB - 1), 1);
 	for (int filler = 0; filler < 8; filler++)
 		for (int small = new_file(0); write(small, memory, PAGE) > 0;)
@@ -420,7 +421,7 @@ TEST_VOLATILE(a_full_store_damages_no_snapshot)
 
 	/* Giving space back, and rolling back, need none. */
 	OK(punch(fd, 3 * MIB, PAGE));
-	OK(ioctl(fd, FICLONE, copy));
+	OK(snapshot_into(fd, 0, copy, 0, 0));
 	check_stamps(memory, 4 * MIB, PAGE, 1);
 	check_stamps(map(copy, 4 * MIB, PROT_READ), 4 * MIB, PAGE, 1);
 }

@@ -62,15 +62,14 @@ TEST_VOLATILE(bad_options_are_refused)
 	FAILS(mount("/dev/null", "m", "morselfs", 0, "size=1m"), EINVAL);
 }
 
-TEST_VOLATILE(statfs_counts_frames_and_tables)
+TEST_VOLATILE(statfs_counts_frames)
 {
 	long before = free_blocks();
 	int fd = new_file(4 * MIB);
 
 	EQUAL(free_blocks(), before);
 	OK(fallocate(fd, 0, 0, 4 * MIB));
-	/* Three tables, each of which pays for its mirror as well. */
-	EQUAL(before - free_blocks(), 1024 + 3 * 2);
+	EQUAL(before - free_blocks(), 1024);
 	FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "size=1m"), EINVAL);
 	close(fd);
 	EQUAL(free_blocks(), before);

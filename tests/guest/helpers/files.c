@@ -49,6 +49,19 @@ int snapshot_of(int fd)
 }
 
 /* Those that return a number return -1 on failure, from here to reopen(). */
+int snapshot_into(int to, size_t to_offset, int from, size_t from_offset, size_t length)
+{
+	struct morsel_clone_arg arg = {
+		.size = sizeof(arg),
+		.source = from,
+		.source_offset = from_offset,
+		.length = length,
+		.offset = to_offset,
+	};
+
+	return ioctl(to, MORSEL_IOC_CLONE, &arg);
+}
+
 int device_ioctl(unsigned long request, void *arg)
 {
 	int device = open(MORSEL_DEVICE, O_RDONLY), result, error;
