@@ -49,10 +49,11 @@ const struct command snapshot_command = {
 	.details =
 	"The two share each frame until either writes to it, so NAME is a path in the same\n"
 	"store. It appears complete or not at all, and replaces nothing: to overwrite a\n"
-	"morsel, use 'morsel rollback'. On tmpfs it is a copy, and writers must pause.\n\n"
+	"morsel, use 'morsel rollback'. It is a copy, and writers must pause, on tmpfs and\n"
+	"if you neither own SOURCE nor may write it.\n\n"
 	"  -m, --mode MODE        its permissions, in octal (600)\n"
-	"  -s, --scan             visit every frame, so that no direct read from NFS, 9p or Ceph\n"
-	"                         that is under way can change the snapshot\n",
+	"  -s, --scan             visit every frame, to leave out what a direct read from NFS,\n"
+	"                         9p or Ceph that is under way writes later\n",
 	.example = "morsel snapshot /mnt/morsel/data /mnt/morsel/data.monday",
 	.run = run_snapshot,
 };

@@ -275,14 +275,16 @@ struct morsel_snapshot_options {
  * Create a morsel that holds what @fd, or a range of it, held at one instant,
  * and return a descriptor for reading and writing. The two share each frame
  * until either writes to it. The snapshot is in the same store, and has no name
- * and no fixed address. <linux/morselfs.h> says when to give MORSEL_SNAPSHOT_SCAN.
+ * and no fixed address. <linux/morselfs.h> says when to give MORSEL_SNAPSHOT_SCAN,
+ * and who gets a copy in place of a snapshot.
  *
  *	EACCES	the caller can write neither @fd nor the root of its store, or @fd is
  *		a grant that lacks MORSEL_SNAPSHOT or part of the range
  *	EROFS	@fd is read-only, and came from an ID or a read-only mount
  *	EBADF	@fd is not open for reading
  *	EINVAL	the range is misaligned, or not within the morsel
- *	ENOSPC	the store has no room for another morsel, or for its tables
+ *	ENOSPC	the store has no room for another morsel, for its tables, or for
+ *		copies of what has been reserved
  *	EOPNOTSUPP the morsel is explicit
  */
 int morsel_snapshot(int fd, const struct morsel_snapshot_options *options);
@@ -321,7 +323,8 @@ void *morsel_snapshot_mapped(const void *address, size_t length, uint32_t rights
  * fails, @fd stays shortened; calling again completes the work.
  *
  *	EBADF	@fd is not open for writing in place, or @snapshot for reading
- *	ENOSPC	the store has no room for the tables, or for the last frame
+ *	ENOSPC	the store has no room for the tables, for the last frame, or for
+ *		copies of what has been reserved
  *	EXDEV	the two are in different stores
  *	EOPNOTSUPP either is explicit
  */

@@ -216,8 +216,12 @@ vm_fault_t morsel_fault_shared(struct vm_fault *vmf)
 	bool try_attach;
 	int err;
 
-	/* A fault on behalf of another process would not get that one's interrupts. */
-	if ((vma->vm_flags & VM_WRITE) && vma->vm_mm == current->mm && !morsel->is_window) {
+	/*
+	 * A fault on behalf of another process would not get that one's interrupts. On a device
+	 * a read must not fill a hole.
+	 */
+	if ((vma->vm_flags & VM_WRITE) && vma->vm_mm == current->mm && !morsel->is_window &&
+	    (!morsel->saved || vmf->flags & FAULT_FLAG_WRITE)) {
 		err = populate_attached(vmf, morsel);
 		if (err != -ENOENT)
 			return fault_result(err);

@@ -131,9 +131,6 @@ static struct page *populate(struct morsel *morsel, pgoff_t index, unsigned int 
 		return ERR_PTR(-EFAULT);
 	if (!(use & MORSEL_FROM_POOL) && morsel_is_explicit(morsel))
 		return morsel_find(morsel, index) ?: ERR_PTR(-EFAULT);
-	/* Only this one hole has lost its zero page. */
-	if (morsel->shows_holes)
-		use |= MORSEL_SMALL;
 	if (morsel->huge != MORSEL_HUGE_NEVER && !(use & MORSEL_SMALL))
 		morsel_populate_huge(morsel, index, use);
 	err = morsel_tree_populate(&morsel->tree, index, morsel_height(morsel, index), &frame);

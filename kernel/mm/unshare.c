@@ -125,9 +125,12 @@ int morsel_unshare(struct morsel *morsel, pgoff_t index, bool write, struct page
 	int err;
 
 	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
-	/* The zero page must go before the hole is filled. */
-	if (morsel_hole_is_shown(morsel, index))
-		morsel_revoke_frames(morsel, index, index);
+	/* The zero page must go before the hole is filled, perhaps by a huge leaf. */
+	if (morsel_hole_is_shown(morsel, index)) {
+		pgoff_t around = morsel->huge == MORSEL_HUGE_NEVER ? 0 : MORSEL_SLOTS - 1;
+
+		morsel_revoke_frames(morsel, index & ~around, index | around);
+	}
 	if (!morsel->may_share || !morsel_tree_must_unshare(&morsel->tree, index, write))
 		return 0;
 	err = morsel_unshare_leaf(morsel, index);

@@ -332,6 +332,8 @@ static void use(int fd)
 	/* A grant may hide that its morsel is explicit, and a window does not list its slots. */
 	if (stat.kind == MORSEL_KIND_WINDOW)
 		is_there = is_there && stat.members && !raised;
+	else if (is_there && stat.kind == MORSEL_KIND_GRANT && store_device && !raised)
+		is_there = true;	/* A hole that was read stays one. */
 	else if (is_there && (stat.pool || stat.kind == MORSEL_KIND_GRANT))
 		is_there = is_present(fd, offset / PAGE);
 	EQUAL(raised, is_there ? 0 : SIGBUS);

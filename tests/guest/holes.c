@@ -2,6 +2,7 @@
 /* On a device, reading takes no block, and leaves nothing for fsync() to do. */
 #include <linux/fs.h>
 
+#include "huge.h"
 #include "interface.h"
 #include "lending.h"
 
@@ -48,6 +49,18 @@ TEST_PERSISTENT(who_has_read_a_hole_sees_it_filled)
 		EQUAL(peek(reader + i * PAGE), "rmwcnf\0"[i]);
 		EQUAL(peek(writer + i * PAGE), "rmwcnf\0"[i]);
 	}
+}
+
+TEST_PERSISTENT(a_huge_leaf_replaces_the_holes_that_were_read)
+{
+	int fd = huge_file(LENGTH);
+	char *reader = map(fd, LENGTH, PROT_READ), *writer = map(fd, LENGTH, RW);
+
+	EQUAL(peek(reader + MIB), 0);
+	*writer = 'w';
+	EQUAL(stat_of(fd).frames, HUGE_PAGES);
+	writer[MIB] = 'm';
+	EQUAL(peek(reader + MIB), 'm');
 }
 
 TEST_PERSISTENT(full_tables_are_shared_beside_holes)

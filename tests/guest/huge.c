@@ -51,6 +51,16 @@ char *map_stamped(int fd, size_t length, size_t stamped)
  * Read @address, and ask Linux whether a 2 MiB entry maps it. This is PAGEMAP_SCAN, which
  * the headers of Debian 12 lack. Unlike smaps it sees the pages of a device.
  */
+static bool frame_is_zero_page(const char *address)
+{
+	static const char *zero;
+
+	zero = zero ?: map_at(-1, 0, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
+	peek(zero);
+	peek(address);
+	return frame_number(address) == frame_number(zero);
+}
+
 bool is_huge(const char *address)
 {
 	enum { PRESENT = 1 << 3, IN_HUGE_ENTRY = 1 << 6 };
@@ -65,6 +75,9 @@ bool is_huge(const char *address)
 	};
 	int fd = OK(open("/proc/self/pagemap", O_RDONLY));
 
+	/* On a device only a write fills a hole. */
+	if (store_device && frame_is_zero_page(address))
+		madvise((void *)page, PAGE, MADV_POPULATE_WRITE);
 	peek(address);
 	EQUAL(ioctl(fd, _IOWR('f', 16, scan), &scan), 1);
 	close(fd);

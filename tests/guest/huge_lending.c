@@ -52,8 +52,9 @@ TEST(a_lowered_mapping_cannot_write)
 {
 	for (size_t length = 2 * HUGE; length <= GIB; length *= 256) {
 		int fd = huge_file(GIB), grant = grant_of(fd, READ_WRITE);
-		char *own = map(fd, GIB, RW), *held = map_stamped(grant, length, HUGE);
-		char *reader = map(fd, GIB, PROT_READ);
+		/* On a device, reading a hole would detach everyone. */
+		char *held = map_stamped(grant, length, store_device ? 2 * HUGE : HUGE);
+		char *own = map(fd, GIB, RW), *reader = map(fd, GIB, PROT_READ);
 
 		CHECK(is_huge(own) && is_huge(reader));
 		lower(fd, grant, MORSEL_READ);

@@ -127,6 +127,8 @@ TEST(each_mode_with_each_call)
 			size_t frames = mode >= all[i].from ? HUGE_PAGES : all[i].length / PAGE;
 			int fd = new_file(all[i].size);
 
+			if (store_device && all[i].call == LOAD)
+				frames = 0;
 			OK(set_huge(fd, mode));
 			call_on(fd, all[i].call, all[i].offset, all[i].length);
 			if (stat_of(fd).frames != frames)

@@ -264,12 +264,13 @@ TEST(a_running_guest_does_not_escape_a_revoke)
 {
 	int fd = new_file(RAM), grant = grant_of(fd, READ_WRITE);
 	struct guest guest = boot(map(grant, RAM, RW));
+	long faults = counter("faults");
 	pthread_t thread;
 	void *seen;
 
-	/* Its first load populates the page. */
+	EQUAL(pwrite(fd, "", 1, 0), 1);
 	EQUAL(pthread_create(&thread, NULL, watch, &guest), 0);
-	while (!is_present(fd, 0))
+	while (counter("faults") == faults)
 		sched_yield();
 	OK(try_revoke(fd, grant, 0, MORSEL_REVOKE_COPY));
 	EQUAL(pwrite(fd, "X", 1, 0), 1);

@@ -299,7 +299,7 @@ TEST_LIKE_TMPFS(mlock_and_map_populate_fill_the_file)
 	map_at(fd, 4 * MIB, 4 * MIB, RW, MAP_SHARED | MAP_POPULATE);
 	map_at(fd, 8 * MIB, 4 * MIB, PROT_READ, MAP_SHARED | MAP_LOCKED);
 	OK(fstat(fd, &status));
-	EQUAL(status.st_blocks, 12 * MIB / 512);
+	EQUAL(status.st_blocks, store_device ? 0 : 12 * MIB / 512);
 	OK(munlock(memory, 4 * MIB));
 	OK(ftruncate(fd, 0));
 	EQUAL(read_signal(copy), SIGBUS);

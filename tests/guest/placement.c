@@ -198,6 +198,7 @@ TEST(a_frame_returns_to_its_place_and_copies_form_a_run)
 		memset(memory + (i * 37 + 100) * PAGE % MIB, 'o', PAGE);
 	EQUAL(extents_of(fd), 1);
 	OK(punch(fd, 5 * PAGE, 9 * PAGE));
+	OK(madvise(memory + 5 * PAGE, 9 * PAGE, MADV_POPULATE_WRITE));
 	CHECK(!memchr(memory + 5 * PAGE, 'o', 9 * PAGE));
 	EQUAL(extents_of(fd), 1);
 

@@ -104,7 +104,7 @@ TEST(a_mapping_outlives_the_others)
 	int fd = new_file(GIB), *ready = shared_word();
 	char *memory = map(fd, GIB, RW);
 
-	peek(memory);
+	*memory = 0;
 	for (int ending = 0; ending < ENDINGS; ending++) {
 		pid_t child = spawn();
 
