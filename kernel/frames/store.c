@@ -146,8 +146,9 @@ void morsel_store_add_tables(struct morsel_store *store, s64 tables)
 static int change_sharing(struct morsel_store *store, s64 copies, s64 covered, bool may_fail)
 {
 	s64 growth;
+	int err = 0;
 
-	guard(spinlock)(&store->reserve_lock);
+	spin_lock(&store->reserve_lock);
 	copies += store->copies;
 	covered += store->covered;
 	growth = min(copies, covered) - min(store->copies, store->covered);
@@ -155,10 +156,13 @@ static int change_sharing(struct morsel_store *store, s64 copies, s64 covered, b
 	if (!may_fail || growth <= 0)
 		morsel_store_add(store, growth);
 	else if (!morsel_store_fits(store, growth) || morsel_store_charge(store, growth))
-		return -ENOSPC;
-	store->copies = copies;
-	store->covered = covered;
-	return 0;
+		err = -ENOSPC;
+	if (!err) {
+		store->copies = copies;
+		store->covered = covered;
+	}
+	spin_unlock(&store->reserve_lock);
+	return err;
 }
 
 /* Add to the two counts that make the reserve, if that has room to grow. */

@@ -77,7 +77,8 @@ void morsel_name_frames(struct morsel *morsel, pgoff_t index)
 		struct morsel_node frame = morsel_tree_find(&morsel->tree, index, 0);
 
 		if (frame.entry && !(frame.entry & MORSEL_ENTRY_WRITE) &&
-		    !take_name(morsel, index, morsel_entry_page(frame.entry)) && would_copy(morsel) &&
+		    !take_name(morsel, index, morsel_entry_page(frame.entry)) &&
+		    would_copy(morsel) &&
 		    IS_ERR(morsel_populate(morsel, index, MORSEL_TO_WRITE, NULL)))
 			break;
 	}

@@ -62,8 +62,9 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 		mutex_unlock(&process->lock);
 	}
 	if (range->event == MMU_NOTIFY_RELEASE) {
-		guard(spinlock)(&processes_lock);
+		spin_lock(&processes_lock);
 		process_end(process);
+		spin_unlock(&processes_lock);
 	}
 	return true;
 }

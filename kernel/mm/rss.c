@@ -27,8 +27,9 @@ static void view_add(struct morsel_view *view, unsigned long pages)
 	/* Killing the process would free no RAM. */
 	if (view->morsel->saved)
 		return;
-	guard(spinlock)(&view->morsel->rss_lock);
+	spin_lock(&view->morsel->rss_lock);
 	view_count(view, min(pages, length - min(length, view->resident)));
+	spin_unlock(&view->morsel->rss_lock);
 }
 
 /* Count @pages for the view that @mm has at @addr, if there is one. */
@@ -39,10 +40,11 @@ void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long page
 
 	if (!process)
 		return;
-	guard(spinlock)(&process->views_lock);
+	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, addr, addr + 1);
 	if (view)
 		view_add(view, pages);
+	spin_unlock(&process->views_lock);
 }
 
 /* Placing has added @tables to @window. They count for the caller, or else for another mapper. */
@@ -52,7 +54,7 @@ void morsel_rss_add_placed(struct morsel *window, long tables)
 
 	if (tables <= 0)
 		return;
-	guard(spinlock)(&window->rss_lock);
+	spin_lock(&window->rss_lock);
 	list_for_each_entry(view, &window->rss_views, rss_link) {
 		payer = view;
 		if (view->mm == current->mm)
@@ -60,16 +62,18 @@ void morsel_rss_add_placed(struct morsel *window, long tables)
 	}
 	if (payer)
 		view_count(payer, tables);
+	spin_unlock(&window->rss_lock);
 }
 
 /* Have @view count at most @pages. Returns how many it has dropped. */
 unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages)
 {
 	/* Always under the lock, which morsel_rss_trim() holds until it is done with the view. */
-	guard(spinlock)(&view->morsel->rss_lock);
+	spin_lock(&view->morsel->rss_lock);
 	pages = view->resident - min(view->resident, pages);
 	if (pages)
 		view_count(view, -pages);
+	spin_unlock(&view->morsel->rss_lock);
 	return pages;
 }
 
@@ -101,7 +105,8 @@ void morsel_rss_trim(struct morsel *morsel, pgoff_t first, pgoff_t last)
 		return;
 	excess = -percpu_counter_sum_positive(&morsel->owner.frames) -
 		 atomic_long_read(&morsel->owner.tables);
-	guard(spinlock)(&morsel->rss_lock);
+	spin_lock(&morsel->rss_lock);
 	excess = trim_views(morsel, first, last, excess + morsel->resident);
 	trim_views(morsel, 0, ULONG_MAX, excess);
+	spin_unlock(&morsel->rss_lock);
 }

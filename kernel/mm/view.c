@@ -394,10 +394,11 @@ void morsel_view_split(struct vm_area_struct *vma)
 	if (!process)
 		return;
 	morsel_views_detach(vma->vm_mm, vma->vm_start, vma->vm_end);
-	guard(spinlock)(&process->views_lock);
+	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, vma->vm_start, vma->vm_end);
 	if (view)
 		view->is_split = true;
+	spin_unlock(&process->views_lock);
 }
 
 /* Whether morsel_view_renew() has nothing to do. Linux extends a VMA unannounced. */
@@ -405,12 +406,15 @@ bool morsel_view_is_current(struct vm_area_struct *vma)
 {
 	struct morsel_process *process = morsel_process_find(vma->vm_mm);
 	struct morsel_view *view;
+	bool is_current;
 
 	if (!process)
 		return false;
-	guard(spinlock)(&process->views_lock);
+	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, vma->vm_start, vma->vm_start + 1);
-	return view && view->end >= vma->vm_end && !vma_wants_mixedmap(vma, view);
+	is_current = view && view->end >= vma->vm_end && !vma_wants_mixedmap(vma, view);
+	spin_unlock(&process->views_lock);
+	return is_current;
 }
 
 static bool view_precedes(struct rb_node *a, const struct rb_node *b)
@@ -434,17 +438,18 @@ static struct morsel_view *view_span(struct morsel_process *process, struct vm_a
 		*resident += view_end(process, other, true);
 	}
 
-	guard(spinlock)(&process->views_lock);
+	spin_lock(&process->views_lock);
 	if (view) {
 		view->start = min(view->start, vma->vm_start);
 		view->end = max(view->end, end);
-		return view;
+	} else {
+		view = no_free_ptr(*spare);
+		view->base = vma->vm_start;
+		view->start = vma->vm_start;
+		view->end = end;
+		rb_add(&view->node, &process->views, view_precedes);
 	}
-	view = no_free_ptr(*spare);
-	view->base = vma->vm_start;
-	view->start = vma->vm_start;
-	view->end = end;
-	rb_add(&view->node, &process->views, view_precedes);
+	spin_unlock(&process->views_lock);
 	return view;
 }
 

@@ -134,24 +134,22 @@ static bool vma_is_shared_morsel(struct vm_area_struct *vma)
 	return vma && vma->vm_ops && READ_ONCE(vma->vm_ops)->fault == morsel_fault_shared;
 }
 
-static struct vm_area_struct *to_vma(struct rb_node *node)
+/* Linux does not export vma_interval_tree_foreach(). */
+static struct vm_area_struct *next_mapper(struct address_space *mapping, struct vm_area_struct *vma)
 {
-	return rb_entry_safe(node, struct vm_area_struct, shared.rb);
+	return rb_entry_safe(vma ? rb_next(&vma->shared.rb) : rb_first_cached(&mapping->i_mmap),
+			     struct vm_area_struct, shared.rb);
 }
-
-#define for_each_mapper(vma, mapping)					\
-	for (vma = to_vma(rb_first_cached(&(mapping)->i_mmap)); vma;	\
-	     vma = to_vma(rb_next(&vma->shared.rb)))
 
 /* Give @ops to the shared VMAs of @mapping in @mm, or in all processes if that is NULL. */
 static void set_ops(struct address_space *mapping, struct mm_struct *mm,
 		    const struct vm_operations_struct *ops)
 {
-	struct vm_area_struct *vma;
+	struct vm_area_struct *vma = NULL;
 
 	lockdep_assert_held(&morsel_of(mapping)->owner.mapping->invalidate_lock);
 	i_mmap_lock_read(mapping);
-	for_each_mapper(vma, mapping) {
+	while ((vma = next_mapper(mapping, vma))) {
 		if ((!mm || vma->vm_mm == mm) && vma_is_shared_morsel(vma))
 			WRITE_ONCE(vma->vm_ops, ops);
 		cond_resched();
@@ -194,11 +192,11 @@ static bool watches_in_vain(struct vm_area_struct *vma)
 /* Find a live process in which @mapping has such a VMA, and take a reference to it. */
 static struct mm_struct *find_watcher(struct address_space *mapping)
 {
-	struct vm_area_struct *vma;
+	struct vm_area_struct *vma = NULL;
 	struct mm_struct *mm = NULL;
 
 	i_mmap_lock_read(mapping);
-	for_each_mapper(vma, mapping) {
+	while ((vma = next_mapper(mapping, vma))) {
 		if (watches_in_vain(vma) && !test_bit(MMF_UNSTABLE, &vma->vm_mm->flags) &&
 		    mmget_not_zero(vma->vm_mm)) {
 			mm = vma->vm_mm;

@@ -159,7 +159,8 @@ HAZARD(split)
 HAZARD(split_between_tables)
 {
 	OK(madvise(victim->memory, 2 * MIB, MADV_RANDOM));
-	EQUAL(stat_of(victim->fd).attachments, victim->length > GIB && victim->prot == RW && !on_huge ? 2 : 3);
+	EQUAL(stat_of(victim->fd).attachments,
+	      victim->length > GIB && victim->prot == RW && !on_huge ? 2 : 3);
 }
 
 HAZARD(seal)
@@ -281,7 +282,8 @@ HAZARD(userfaultfd)
 	OK(ioctl(fd, UFFDIO_API, &api));
 	/* Refused are a read-only descriptor, and a mapping that can have a slot of order 3. */
 	if (ioctl(fd, UFFDIO_REGISTER, &range)) {
-		CHECK(victim->prot == RW ? victim->length > GIB && errno == EINVAL : errno == EPERM);
+		EQUAL(errno, victim->prot == RW ? EINVAL : EPERM);
+		CHECK(victim->prot != RW || victim->length > GIB);
 		return;
 	}
 	OK(ioctl(fd, UFFDIO_WRITEPROTECT, &protect));

@@ -11,7 +11,7 @@
 TEST_PERSISTENT(reading_a_hole_takes_no_block)
 {
 	int fd = file_of(LENGTH, 'a'), grant = grant_of(fd, MORSEL_READ);
-	char *ways[] = {
+	char *ways[5] = {
 		map(fd, LENGTH, RW), map(fd, LENGTH, PROT_READ), map(grant, LENGTH, PROT_READ),
 		map_at(fd, 0, LENGTH, RW, MAP_PRIVATE), map_at(grant, 0, LENGTH, RW, MAP_PRIVATE),
 	};

@@ -12,8 +12,7 @@ static long rss_kib(void)
 	return read_field("/proc/self/status", "RssShmem:");
 }
 
-#define CHECK_KIB(kib, bytes)	\
-	BETWEEN(kib, (long)((bytes) / KIB) - SLACK_KIB, (long)((bytes) / KIB) + SLACK_KIB)
+#define CHECK_KIB(kib, bytes)	BETWEEN((kib) - (long)((bytes) / KIB), -SLACK_KIB, SLACK_KIB)
 
 /* @hog runs out of memory in a cgroup where others are larger than it was at first. */
 static void check_only_the_hog_dies(void (*hog)(void))

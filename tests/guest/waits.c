@@ -78,7 +78,8 @@ static long calls_to_second_cpu(void)
 	char line[256];
 	long first, second = -1;
 
-	while (fgets(line, sizeof(line), file) && sscanf(line, " CAL: %ld %ld", &first, &second) != 2)
+	while (fgets(line, sizeof(line), file) &&
+	       sscanf(line, " CAL: %ld %ld", &first, &second) != 2)
 		;
 	fclose(file);
 	CHECK(second >= 0);
