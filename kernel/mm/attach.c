@@ -83,9 +83,7 @@ static int attach_node(struct morsel_process *process, struct vm_area_struct *vm
 {
 	struct morsel *morsel = morsel_of_vma(vma);
 	pgoff_t index = linear_page_index(vma, addr);
-	struct morsel_node node = order == 1 && morsel_tree_is_front(morsel, tree) ?
-				  morsel_front_leaf(tree, index) :
-				  morsel_tree_find(tree, index, order);
+	struct morsel_node node = morsel_tree_find(tree, index, order);
 
 	if (!node.entry || !morsel_leaf_may_be_shown(morsel, index))
 		return 0;
@@ -131,6 +129,31 @@ static void attach_around(struct morsel_process *process, struct vm_fault *vmf,
 	}
 }
 
+/*
+ * The same if the fault has found a 2 MiB entry. Those need no preparing, so it takes all that
+ * one table of @front has for one table of the process. Returns false if it does not apply.
+ */
+static bool attach_huge_around(struct morsel_process *process, struct vm_fault *vmf,
+			       struct morsel_tree *front)
+{
+	struct morsel_node table = morsel_tree_find(front, vmf->pgoff, 2);
+	unsigned long addr = vmf->address & PMD_MASK, before, after;
+	unsigned long here = pmd_index(addr), there = vmf->pgoff / MORSEL_SLOTS % MORSEL_SLOTS;
+	struct vm_area_struct *vma = vmf->vma;
+
+	if (!table.entry || !morsel_entry_is_huge(morsel_table_child(table, vmf->pgoff).entry))
+		return false;
+	before = min3(here, there, (addr - vma->vm_start) / PMD_SIZE);
+	after = min(MORSEL_SLOTS - max(here, there), (vma->vm_end - addr) / PMD_SIZE) - 1;
+	/* What slot_order() admits is one range. */
+	if (!slot_order(vma, addr - before * PMD_SIZE, 1) ||
+	    !slot_order(vma, addr + after * PMD_SIZE, 1))
+		return false;
+	morsel_view_attach_huge(process, vma, addr - before * PMD_SIZE,
+				morsel_table_slot(table, vmf->pgoff) - before, before + 1 + after);
+	return true;
+}
+
 /* If the mapping attaches a front or the mirror, have that catch up at the fault. */
 int morsel_fault_catch_up(struct vm_fault *vmf, struct morsel *morsel)
 {
@@ -162,7 +185,8 @@ int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel)
 
 	down_write(&process->entry_lock);
 	err = attach_node(process, vmf->vma, vmf->address, tree, order);
-	if (!err && order == 1)
+	if (!err && order == 1 &&
+	    !(morsel_tree_is_front(morsel, tree) && attach_huge_around(process, vmf, tree)))
 		attach_around(process, vmf, tree);
 	up_write(&process->entry_lock);
 	return err;

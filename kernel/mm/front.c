@@ -43,19 +43,6 @@ int morsel_front_show(struct morsel *morsel, struct morsel_tree *front, pgoff_t 
 	return err;
 }
 
-/* Under the lock, as Linux may make a 2 MiB entry invalid while it holds that. */
-struct morsel_node morsel_front_leaf(struct morsel_tree *front, pgoff_t index)
-{
-	struct morsel_node parent = morsel_tree_find(front, index, 2), leaf = { .order = 1 };
-
-	if (parent.entry) {
-		morsel_table_lock(parent);
-		leaf = morsel_table_child(parent, index);
-		morsel_table_unlock(parent);
-	}
-	return leaf;
-}
-
 /* Whether anyone may map @index by a 2 MiB entry. */
 bool morsel_fronts_are_huge(struct morsel *morsel, pgoff_t index)
 {

@@ -22,7 +22,6 @@ static inline bool morsel_tree_is_front(struct morsel *morsel, struct morsel_tre
 
 /* front.c; the caller holds the morsel's lock */
 int morsel_front_show(struct morsel *morsel, struct morsel_tree *front, pgoff_t index);
-struct morsel_node morsel_front_leaf(struct morsel_tree *front, pgoff_t index);
 bool morsel_fronts_are_huge(struct morsel *morsel, pgoff_t index);
 void morsel_fronts_clear(struct morsel *morsel, pgoff_t first, pgoff_t last);
 

@@ -315,6 +315,23 @@ static int view_link(struct morsel_process *process, struct morsel_view *view, u
 	return 0;
 }
 
+/* The view that may attach all of [@start, @end) for @vma now, or NULL. */
+static struct morsel_view *view_to_attach(struct morsel_process *process,
+					  struct vm_area_struct *vma, unsigned long start,
+					  unsigned long end)
+{
+	struct morsel_view *view = morsel_view_find(process, start, start + 1);
+
+	lockdep_assert_held(&morsel_of_vma(vma)->owner.mapping->invalidate_lock);
+	lockdep_assert_held_write(&process->entry_lock);
+	mmap_assert_locked(vma->vm_mm);
+
+	if (!view || view->end < end || !view_is_stable(view))
+		return NULL;
+	view->has_writer |= morsel_vma_writes(vma);
+	return view;
+}
+
 /**
  * morsel_view_attach() - link a subtree into the process
  * @process: the process, whose mmap_lock and entry_lock the caller holds
@@ -336,20 +353,43 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 	struct morsel_view *view;
 	u64 own;
 
-	lockdep_assert_held(&morsel_of_vma(vma)->owner.mapping->invalidate_lock);
-	lockdep_assert_held_write(&process->entry_lock);
-	mmap_assert_locked(vma->vm_mm);
-
 	guard(mutex)(&process->lock);
 	own = morsel_slot_walk(vma->vm_mm, addr, &slot);
 	if (morsel_entry_is_shared(own))
 		return 0;
-	view = morsel_view_find(process, start, start + 1);
-	if (!view || view->end < start + size || !view_is_stable(view) ||
-	    slot.order != node.order || (!own && node.order > 1))
+	view = view_to_attach(process, vma, start, start + size);
+	if (!view || slot.order != node.order || (!own && node.order > 1))
 		return -EAGAIN;
-	view->has_writer |= morsel_vma_writes(vma);
 	return view_link(process, view, addr, slot, node, own);
+}
+
+/* Likewise, copy the 2 MiB entries among @count at @from to empty slots of one table, at @addr. */
+void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
+			     unsigned long addr, const u64 *from, unsigned int count)
+{
+	struct morsel_slot slot = { .order = 1 };
+	unsigned int i, attached = 0;
+	struct morsel_view *view;
+	spinlock_t *lock;	/* of the process's table */
+
+	guard(mutex)(&process->lock);
+	morsel_slot_walk(vma->vm_mm, addr, &slot);
+	view = view_to_attach(process, vma, addr, addr + count * PMD_SIZE);
+	if (!view || slot.order != 1)
+		return;
+
+	lock = pmd_lockptr(vma->vm_mm, (pmd_t *)slot.entry);
+	spin_lock(lock);
+	for (i = 0; i < count; i++) {
+		u64 entry = READ_ONCE(from[i]);
+
+		if (morsel_entry_is_huge(entry) && !slot.entry[i]) {
+			WRITE_ONCE(slot.entry[i], entry);
+			attached++;
+		}
+	}
+	spin_unlock(lock);
+	view_count(view, attached);
 }
 
 /*

@@ -129,6 +129,8 @@ bool morsel_view_is_current(struct vm_area_struct *vma);
 void morsel_view_renew(struct vm_area_struct *vma);
 int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
 		       unsigned long addr, struct morsel_node node);
+void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
+			     unsigned long addr, const u64 *from, unsigned int count);
 
 /* rss.c */
 void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long pages);

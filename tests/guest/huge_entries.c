@@ -51,6 +51,26 @@ TEST(one_fault_attaches_the_leaves_around_it)
 	EQUAL(stat_of(fd).huge_leaves, 17);
 }
 
+TEST(one_fault_attaches_them_as_far_as_both_tables_go)
+{
+	int fd = huge_file(2 * GIB);
+	char *writer = map(fd, 2 * GIB, RW), *room = map(fd, 2 * GIB, PROT_NONE);
+	static const size_t leaves[] = { 0, 1, 2, 300, 511, 512, 513 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(leaves); i++)
+		writer[leaves[i] * HUGE] = 'a' + i;
+	/* The file's GiB ends one slot before that of the process does. */
+	CHECK(mmap(room, GIB, RW, MAP_SHARED | MAP_FIXED, fd, HUGE) == room);
+	EQUAL(peek(room + 299 * HUGE), 'd');
+	for (size_t i = 1; i < 5; i++) {
+		CHECK(frame_number(room + (leaves[i] - 1) * HUGE));
+		EQUAL(peek(room + (leaves[i] - 1) * HUGE), 'a' + i);
+	}
+	EQUAL(stat_of(fd).attachments, ARRAY_SIZE(leaves) + 4);
+	EQUAL(peek(room + 511 * HUGE), 'f');
+	EQUAL(stat_of(fd).attachments, ARRAY_SIZE(leaves) + 5);
+}
+
 TEST(other_mappings_get_small_entries_for_the_same_frames)
 {
 	int fd = huge_file(GIB);
