@@ -121,8 +121,7 @@ void dataset_check_huge(const struct dataset *set)
 
 	if (set->store->kind != TMPFS_HUGE && !set->store->huge_leaves)
 		return;
-	huge = proc_bytes("/proc/self/smaps_rollup",
-			  set->store->huge_leaves ? "FilePmdMapped" : "ShmemPmdMapped");
+	huge = proc_bytes("/proc/self/smaps_rollup", "ShmemPmdMapped");
 	if (huge < set->size / HUGE_PAGE * HUGE_PAGE)
 		unable("%s shows only %zu of %zu bytes in huge pages; that takes a volatile "
 		       "store, and enough free memory", set->store->name, huge, set->size);

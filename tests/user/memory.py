@@ -3,6 +3,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import random
 import signal
@@ -88,6 +89,15 @@ def differences(a, b, count=8):
     while filled := lib.diff(a, b, offset, ranges, count):
         found += [tuple(item) for item in ranges[:filled]]
     return found
+
+
+def use_up_tables(store):
+    """Pages that lie far apart reach the limit of tables before that of frames."""
+    with open(store / "sparse", "wb", buffering=0) as file:
+        for stride in 1024 * lib.MIB, 2 * lib.MIB:
+            with contextlib.suppress(OSError):
+                for offset in itertools.count(0, stride):
+                    os.pwrite(file.fileno(), b"x", offset)
 
 
 def fill_up(store):

@@ -21,7 +21,7 @@ from errno import (
 
 import product as lib
 import pytest
-from memory import PAGE, libc, present, stat
+from memory import PAGE, libc, present, stat, use_up_tables
 from product import AT_FDCWD, BACKED, MIB, NOBODY, READ, WRITE, fails, morsel, morsel_json
 
 
@@ -125,9 +125,10 @@ def test_populate_blames_the_pool(fd, interface):
     lib.populate(fd, 0, MIB)
 
 
-def test_populate_blames_the_store_for_tables(create):
-    with fails(ENOSPC, "the store is too full to populate 4 KiB and its tables"):
-        lib.populate(create("a", 4 * MIB, pool=16 * MIB), 0, PAGE)
+def test_populate_blames_the_store_for_tables(fd, store):
+    use_up_tables(store)
+    with fails(ENOSPC, "the store is too full to populate 4 KiB"):
+        lib.populate(fd, 0, PAGE)
 
 
 def test_batches(fd, interface):

@@ -10,7 +10,7 @@ from errno import EACCES, EBADF, EEXIST, EFAULT, EINVAL, ENOSPC, EROFS, EXDEV
 
 import product as lib
 import pytest
-from memory import NEW, OLD, PAGE, differences, fill_up, holds
+from memory import NEW, OLD, PAGE, differences, fill_up, holds, use_up_tables
 from product import AT_FDCWD, INHERIT, MIB, NOBODY, READ, TO_END, WRITE, fails, morsel, morsel_json
 
 
@@ -33,7 +33,7 @@ def test_snapshot_shares_until_written(snapshot, fd, store):
 
 
 def test_failed_snapshot_changes_nothing(snapshot, fd, store, keep):
-    fill_up(store)
+    use_up_tables(store)
     before = os.statvfs(store)
     for options, error, message in [
         ({"offset": 1}, EINVAL, "offset 1 is misaligned"),
@@ -47,7 +47,7 @@ def test_failed_snapshot_changes_nothing(snapshot, fd, store, keep):
             snapshot(fd, **options)
     with fails(EBADF, "not open for reading"):
         snapshot(keep(os.open(store / "a", os.O_WRONLY)))
-    assert sorted(os.listdir(store)) == ["a", "filler"]
+    assert sorted(os.listdir(store)) == ["a", "sparse"]
     assert os.statvfs(store) == before
     assert holds(fd, OLD)
 
@@ -80,7 +80,7 @@ def test_a_read_only_id_may_not_take_room(fd, keep):
 
 @pytest.fixture
 def referenced(make, attach, keep):
-    """A morsel and its address. A pipe refers to the page at 2 MiB, which only a scan finds:
+    """A morsel and its address. A pipe refers to the page at 2 MiB, which a scan or a reader finds:
     the module always looks through the first table, and through those that a range cuts.
     """
     fd = make("a", OLD)
@@ -97,8 +97,9 @@ SCANS = pytest.mark.parametrize(("flags", "copied"), [(0, []), (lib.SCAN, [(2 * 
 def test_scan(snapshot, referenced, flags, copied):
     fd, _ = referenced
     copy = snapshot(fd, flags=flags, length=4 * MIB)
-    assert holds(copy, OLD.ljust(4 * MIB, b"\0"))
     assert differences(fd, copy) == copied
+    assert holds(copy, OLD.ljust(4 * MIB, b"\0"))
+    assert differences(fd, copy) == [(2 * MIB, PAGE)]
 
 
 @SCANS
@@ -196,9 +197,11 @@ def test_refused_roll_back_changes_nothing(fd, make, store, mount, keep):
 def test_roll_back_in_a_full_store(fd, make, store, keep):
     empty, short = make("empty", b""), make("short", b"odd")
     keep(lib.snapshot(fd, None))
-    fill_up(store)
+    use_up_tables(store)
     with fails(ENOSPC, "too full to hold the snapshot's tables"):
         lib.roll_back(empty, fd)
+    (store / "sparse").unlink()
+    fill_up(store)
     with fails(ENOSPC, "too full to copy the shared frame"):
         lib.roll_back(fd, short)
     assert holds(empty, b"")
