@@ -4,8 +4,10 @@
 #define MORSEL_COMPAT_H
 
 #include <linux/mm.h>
+#include <linux/pagevec.h>
 #include <linux/slab.h>
 #include <linux/version.h>
+#include <linux/workqueue.h>
 #include <asm/mmu.h>
 #include <asm/tlbflush.h>
 
@@ -123,6 +125,24 @@ static inline int morsel_insert_page(struct vm_area_struct *vma, unsigned long a
 
 	vm_flags_init(&stand_in, VM_MIXEDMAP);
 	return vm_insert_page(&stand_in, addr, page);
+}
+
+static inline long morsel_drain_this_cpu(void *unused)
+{
+	struct folio_batch none;
+
+	folio_batch_init(&none);
+	__folio_batch_release(&none);
+	return 0;
+}
+
+/* lru_add_drain_all(). Locking or unlocking a page leaves a reference in a batch of that CPU. */
+static inline void morsel_drain_all_cpus(void)
+{
+	int cpu;
+
+	for_each_online_cpu(cpu)
+		work_on_cpu(cpu, morsel_drain_this_cpu, NULL);
 }
 
 /* flush_tlb_local(). The paravirt hook spares global entries and other PCIDs. */

@@ -95,9 +95,9 @@ void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node
 	 * maps it after we have let go of the morsel. Catch those stragglers.
 	 */
 	if (READ_ONCE(folio->mapping) != mapping && !folio_test_locked(folio)) {
-		/* Pairs with the folio_unlock() that follows the mapping. */
+		/* Pairs with the folio_unlock() after the mapping, or after take_name() gave up. */
 		smp_rmb();
-		if (!morsel_frame_is_mapped(page))
+		if (!morsel_frame_is_mapped(page) && READ_ONCE(folio->mapping) != mapping)
 			return;
 	}
 	folio_lock(folio);

@@ -132,7 +132,7 @@ const struct file_operations morselfs_dir_file_operations = {
 	.llseek		= morselfs_seekdir,
 	.read		= generic_read_dir,
 	.iterate_shared	= morselfs_readdir,
-	.fsync		= noop_fsync,
+	.fsync		= morselfs_fsync,
 };
 
 /* Give @dentry, which is negative, a position, and on a device an item that names @inode. */

@@ -122,9 +122,15 @@ static int flush_frames(struct morsel *morsel, pgoff_t index, pgoff_t last)
 	for (; index <= last; index++) {
 		struct page *page = morsel_find(morsel, index);
 
-		if (page && PageHWPoison(page))
+		if (!page)
+			continue;
+		/* I/O that is in flight writes later, and takes no fault. */
+		if (!morsel_frame_is_idle(page, 0) &&
+		    morsel_tree_find(&morsel->tree, index, 0).entry & MORSEL_ENTRY_WRITE)
+			morsel_mark_written(morsel, MORSEL_FLUSH_DUE);
+		if (PageHWPoison(page))
 			err = -EIO;
-		else if (page)
+		else
 			morsel_flush(page_address(page), PAGE_SIZE);
 	}
 	morsel_fence();

@@ -193,6 +193,7 @@ int morsel_copy(struct morsel *to, struct morsel *from, loff_t from_pos, loff_t 
 		err = fatal_signal_pending(current) ? -EINTR :
 		      copy_frame(to, index - first, from, index);
 		index++;
+		cond_resched();
 	}
 	return err;
 }

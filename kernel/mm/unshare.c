@@ -152,6 +152,8 @@ int morsel_unshare(struct morsel *morsel, pgoff_t index, bool write, struct page
 		if (err != -ENOSPC || (morsel_node_is_shared(frame) && !morsel->owner.covered) ||
 		    waited == PATIENCE_MS || fatal_signal_pending(current))
 			return err;
+		if (!waited)
+			morsel_drain_all_cpus();
 		fsleep(USEC_PER_MSEC);
 	}
 }

@@ -182,14 +182,65 @@ static unsigned long view_end(struct morsel_process *process, struct morsel_view
 	return resident;
 }
 
-/* Take @range out of @view. Splitting would allocate, so only the longer end stays. */
+static struct morsel_view *view_alloc(struct mm_struct *mm, struct morsel *morsel, gfp_t gfp)
+{
+	struct morsel_view *view = kzalloc(sizeof(*view), gfp | __GFP_ACCOUNT);
+
+	if (!view)
+		return NULL;
+	view->mm = mm;
+	view->morsel = morsel;
+	xa_init(&view->displaced);
+	INIT_LIST_HEAD(&view->rss_link);
+	return view;
+}
+
+static bool view_precedes(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct morsel_view, node)->start <
+	       rb_entry(b, struct morsel_view, node)->start;
+}
+
+/*
+ * Give the @length bytes at @start, which @view has lost but which stay mapped, a view that keeps
+ * up to @resident pages in the RSS. Returns how many. If this fails, a fault makes the view.
+ */
+static unsigned long view_fork(struct morsel_process *process, struct morsel_view *view,
+			       unsigned long start, unsigned long length, unsigned long resident)
+{
+	struct morsel_view *rest;
+
+	if (!resident || length < PMD_SIZE)
+		return 0;
+	rest = view_alloc(view->mm, view->morsel, GFP_NOWAIT);
+	if (!rest)
+		return 0;
+	rest->start = start;
+	rest->end = start + length;
+	rest->base = view->base;
+	rest->pgoff = view->pgoff;
+	rest->may_write = view->may_write;
+	rest->has_writer = view->has_writer;
+	rest->is_invalid = view->is_invalid;
+	rest->is_split = true;
+	spin_lock(&process->views_lock);
+	rb_add(&rest->node, &process->views, view_precedes);
+	spin_unlock(&process->views_lock);
+
+	resident = min(resident, length >> PAGE_SHIFT);
+	morsel_rss_add(view->mm, start, resident);
+	return resident;
+}
+
+/* Take @range out of @view. Only the longer end stays attached. */
 static void view_cut(struct morsel_process *process, struct morsel_view *view,
 		     const struct mmu_notifier_range *range)
 {
 	unsigned long before = max(range->start, view->start) - view->start;
 	unsigned long after = view->end - min(range->end, view->end);
 	unsigned long start = before < after ? range->end : view->start;
-	unsigned long length = max(before, after);
+	unsigned long other = before < after ? view->start : range->end;
+	unsigned long length = max(before, after), dropped;
 	bool may_sleep = mmu_notifier_range_blockable(range);
 
 	if (view->has_writer)
@@ -209,7 +260,8 @@ static void view_cut(struct morsel_process *process, struct morsel_view *view,
 		view->start = start;
 		view->end = start + length;
 	}
-	process->moved += morsel_rss_limit(view, length >> PAGE_SHIFT);
+	dropped = morsel_rss_limit(view, length >> PAGE_SHIFT);
+	process->moved += dropped - view_fork(process, view, other, min(before, after), dropped);
 }
 
 /* As on tmpfs, what MADV_DONTNEED has zapped leaves the RSS. A window's own tables stay. */
@@ -394,14 +446,13 @@ void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_stru
 
 /*
  * Detach [@start, @end), for a change that Linux does not announce in time. Nothing
- * attaches again until the caller drops mmap_lock.
+ * attaches again while the caller holds mmap_lock for writing.
  */
 void morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end)
 {
 	struct morsel_process *process = morsel_process_find(mm);
 	struct morsel_view *view;
 
-	mmap_assert_write_locked(mm);
 	if (!process)
 		return;
 	guard(mutex)(&process->lock);
@@ -457,12 +508,6 @@ bool morsel_view_is_current(struct vm_area_struct *vma)
 	return is_current;
 }
 
-static bool view_precedes(struct rb_node *a, const struct rb_node *b)
-{
-	return rb_entry(a, struct morsel_view, node)->start <
-	       rb_entry(b, struct morsel_view, node)->start;
-}
-
 /* Have one view span @vma: the first that overlaps it if that can grow, or else *@spare. */
 static struct morsel_view *view_span(struct morsel_process *process, struct vm_area_struct *vma,
 				     struct morsel_view **spare, unsigned long *resident)
@@ -496,19 +541,16 @@ static struct morsel_view *view_span(struct morsel_process *process, struct vm_a
 /* Give @vma a view. Failing, for lack of memory or with a signal pending, postpones attaching. */
 void morsel_view_renew(struct vm_area_struct *vma)
 {
-	struct morsel_view *spare __free(kfree) = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT);
+	struct morsel *morsel = morsel_of_vma(vma);
+	struct morsel_view *spare __free(kfree) = view_alloc(vma->vm_mm, morsel, GFP_KERNEL);
 	struct morsel_process *process = morsel_process_get(vma->vm_mm);
 	unsigned long resident = 0;
 	bool wants_mixedmap;
 
 	if (!spare || !process)
 		return;
-	spare->mm = vma->vm_mm;
-	spare->morsel = morsel_of_vma(vma);
 	spare->pgoff = vma->vm_pgoff;
 	spare->may_write = vma->vm_flags & VM_MAYWRITE;
-	xa_init(&spare->displaced);
-	INIT_LIST_HEAD(&spare->rss_link);
 
 	scoped_guard(mutex, &process->lock) {
 		struct morsel_view *view = view_span(process, vma, &spare, &resident);

@@ -29,6 +29,7 @@ static void vma_detach(struct vm_area_struct *vma, unsigned long start, unsigned
 /*
  * Called on the copy that fork, a split or mremap has made. As on tmpfs, fork copies no
  * entries, except in these two cases. It must not find the parent's shared ones then.
+ * A split through another process's userfaultfd looks the same, and only costs the caller faults.
  */
 static void shared_open(struct vm_area_struct *vma)
 {
@@ -64,7 +65,7 @@ static int shared_mprotect(struct vm_area_struct *vma, unsigned long start, unsi
 	vma_start_write(vma);
 	notify = vma->vm_flags & VM_MAYWRITE && !grant && READ_ONCE(morsel->was_wide);
 	/* Private entries that stay may be for frames that name another; see mm/names.c. */
-	if (!(flags & VM_WRITE) && !READ_ONCE(morsel->has_readers)) {
+	if (vma->vm_flags & ~flags & VM_WRITE) {
 		WRITE_ONCE(morsel->has_readers, true);
 		notify |= READ_ONCE(morsel->may_share);
 	}
@@ -141,6 +142,14 @@ static struct vm_area_struct *next_mapper(struct address_space *mapping, struct 
 			     struct vm_area_struct, shared.rb);
 }
 
+static void vma_watch(struct vm_area_struct *vma, const struct vm_operations_struct *ops)
+{
+	WRITE_ONCE(vma->vm_ops, ops);
+	/* vma_set_page_prot(). NUMA balancing rebuilds entries with these rights, unasked. */
+	if (ops == &all_watching_ops)
+		WRITE_ONCE(vma->vm_page_prot, vm_get_page_prot(vma->vm_flags & ~VM_SHARED));
+}
+
 /* Give @ops to the shared VMAs of @mapping in @mm, or in all processes if that is NULL. */
 static void set_ops(struct address_space *mapping, struct mm_struct *mm,
 		    const struct vm_operations_struct *ops)
@@ -151,7 +160,7 @@ static void set_ops(struct address_space *mapping, struct mm_struct *mm,
 	i_mmap_lock_read(mapping);
 	while ((vma = next_mapper(mapping, vma))) {
 		if ((!mm || vma->vm_mm == mm) && vma_is_shared_morsel(vma))
-			WRITE_ONCE(vma->vm_ops, ops);
+			vma_watch(vma, ops);
 		cond_resched();
 	}
 	i_mmap_unlock_read(mapping);

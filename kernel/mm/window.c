@@ -287,6 +287,8 @@ int morsel_window_sync(struct morsel *window, pgoff_t first, pgoff_t last, unsig
 		} else {
 			morsel_sync_times(morsel);
 			err = morsel_sync(morsel, from, to, true) ?: err;
+			if (morsel->saved)
+				err = morsel_pmem_flush(morsel->owner.store->pmem) ?: err;
 		}
 		cond_resched();
 	}

@@ -14,6 +14,7 @@ $(SUITE): $(SUITE_OBJECTS)
 # CPU, and the debug kernel has KVM only for AMD's.
 host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo yes)
 skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
+	$(if $(findstring numa=,$(1)),,nodes.*) \
 	$(if $(findstring --paging 4,$(1)),orders.*order_4*) \
 	$(if $(filter debug,$(KERNEL)),$(if $(call host_has,vmx),kvm.*),*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
@@ -37,6 +38,7 @@ test-guest: all $(SUITE) module
 	$(call run_suite,--paging 4 --pti,4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
+	$(if $(ONLY),,$(call run_suite,--append numa=fake=2,10,10,'nodes.*'))
 
 # On the device, only the tests of persistence, snapshots and stress: the rest take too long.
 # For the same reason the two runs in memory share the tests of huge leaves between them.

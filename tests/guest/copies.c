@@ -273,18 +273,10 @@ TEST_VOLATILE(sharing_ends_for_a_copy_that_is_left_alone)
 	EQUAL(counter("frames"), 2 * LENGTH / PAGE);
 }
 
-/* A child that sleeps on the first word at @offset, through a read-only mapping. */
-static pid_t start_sleeper(int fd, size_t length, size_t offset)
+static void await_futex(pid_t child)
 {
 	char path[32], state[8] = "";
-	pid_t child = spawn();
 
-	if (!child) {
-		int *word = (int *)(map(fd, length, PROT_READ) + offset);
-
-		OK(futex(word, FUTEX_WAIT, *word));
-		_exit(0);
-	}
 	sprintf(path, "/proc/%d/syscall", child);
 	while (atoi(state) != SYS_futex) {
 		int file = OK(open(path, O_RDONLY));
@@ -293,6 +285,20 @@ static pid_t start_sleeper(int fd, size_t length, size_t offset)
 		close(file);
 		usleep(10000);
 	}
+}
+
+/* A child that sleeps on the first word at @offset, through a read-only mapping. */
+static pid_t start_sleeper(int fd, size_t length, size_t offset)
+{
+	pid_t child = spawn();
+
+	if (!child) {
+		int *word = (int *)(map(fd, length, PROT_READ) + offset);
+
+		OK(futex(word, FUTEX_WAIT, *word));
+		_exit(0);
+	}
+	await_futex(child);
 	return child;
 }
 
@@ -319,6 +325,24 @@ TEST(readers_of_copies_have_their_own_futexes)
 		for (int i = 0; i < 3; i++)
 			wake_sleeper(fds[i], length, length / 2, sleepers[i]);
 	}
+}
+
+TEST(a_mapping_of_a_copy_that_turns_read_only_has_its_own_futexes)
+{
+	int copy = cp(stamped_file("a", 2 * PAGE));
+	pid_t child = spawn();
+
+	if (!child) {
+		char *memory = map(copy, 2 * PAGE, RW);
+		int *word = (int *)(memory + PAGE), value = *word;
+
+		OK(mprotect(memory, PAGE, PROT_READ));
+		OK(mprotect(word, PAGE, PROT_READ));
+		OK(futex(word, FUTEX_WAIT, value));
+		_exit(0);
+	}
+	await_futex(child);
+	wake_sleeper(copy, 2 * PAGE, PAGE, child);
 }
 
 TEST(a_reader_of_a_snapshot_is_woken_and_copies_nothing)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* On a device, reading takes no block, and leaves nothing for fsync() to do. */
 #include <linux/fs.h>
+#include <sys/uio.h>
 
 #include "huge.h"
 #include "interface.h"
@@ -93,5 +94,23 @@ TEST_PERSISTENT(fsync_flushes_all_only_after_a_writable_mapping_was_used)
 		*writer = 1;
 		OK(fsync(fd));
 		EQUAL(stat_of(fd).attachments, 0);
+	}
+}
+
+/* The pipe stands for a direct read, which may land after the first fsync. */
+TEST_PERSISTENT(fsync_goes_on_flushing_while_io_is_in_flight)
+{
+	int fd = file_of(2 * MIB, 'a'), ends[2];
+	char *reader = map(fd, 2 * MIB, PROT_READ), *writer = map(fd, 2 * MIB, RW), byte;
+
+	*writer = 'b';
+	OK(pipe(ends));
+	EQUAL(vmsplice(ends[1], &(struct iovec){ writer, 1 }, 1, 0), 1);
+	OK(fsync(fd));
+	EQUAL(read(ends[0], &byte, 1), 1);
+	for (int attachments = 0; attachments < 2; attachments++) {
+		peek(reader);
+		OK(fsync(fd));
+		EQUAL(stat_of(fd).attachments, attachments);
 	}
 }

@@ -3,7 +3,7 @@
 #include <sys/mount.h>
 #include <sys/statfs.h>
 
-#include "harness.h"
+#include "lending.h"
 
 /* FS_IOC_GETFSUUID, which older headers lack. */
 struct fs_uuid {
@@ -118,7 +118,8 @@ static long new_flushes(void)
 TEST_PERSISTENT(syncing_flushes_the_device)
 {
 	long expected = read_field(attribute("dax/write_cache"), "");
-	int fd = named_file("f", PAGE);
+	int fd = named_file("f", PAGE), directory = OK(open(".", O_RDONLY));
+	int window = window_onto(fd, PAGE, READ_WRITE);
 	char *memory = map(fd, PAGE, RW);
 
 	write_text(attribute("queue/iostats"), "1");
@@ -133,8 +134,14 @@ TEST_PERSISTENT(syncing_flushes_the_device)
 	EQUAL(new_flushes(), expected);
 	OK(syncfs(fd));
 	EQUAL(new_flushes(), expected);
+	OK(fsync(directory));
+	EQUAL(new_flushes(), expected);
+	OK(fsync(window));
+	EQUAL(new_flushes(), expected);
 
 	OK(munmap(memory, PAGE));
+	close(window);
+	close(directory);
 	close(fd);
 	OK(chdir("/"));
 	OK(umount(STORE_PATH));

@@ -182,3 +182,20 @@ TEST_LIKE_TMPFS(userfaultfd_tracks_writes)
 	CHECK(!is_unwritten(memory + PAGE) && !is_unwritten(memory + 4 * MIB));
 	CHECK(!is_unwritten(other));
 }
+
+TEST_LIKE_TMPFS(another_process_splits_it_through_userfaultfd)
+{
+	int faults = OK(syscall(SYS_userfaultfd, 0));
+	char *memory = map(file_of(LENGTH, 'a'), LENGTH, RW);
+	struct uffdio_range range = { (uintptr_t)memory, LENGTH };
+
+	OK(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API, UFFD_WP_ASYNC, 0 }));
+	OK(ioctl(faults, UFFDIO_REGISTER,
+		 &(struct uffdio_register){ range, UFFDIO_REGISTER_MODE_WP, 0 }));
+	range.len = PAGE;
+	IN_CHILD {
+		OK(ioctl(faults, UFFDIO_UNREGISTER, &range));
+		EQUAL(peek(memory), 'a');
+	}
+	EQUAL(peek(memory), 'a');
+}

@@ -121,6 +121,19 @@ TEST_VOLATILE_LIKE_TMPFS(rss_follows_the_frames)
 	CHECK_KIB(rss_kib(), 0);
 }
 
+TEST_VOLATILE_LIKE_TMPFS(guard_pages_take_nothing_else_from_the_rss)
+{
+	char *memory = map(new_file(64 * MIB), 64 * MIB, RW);
+
+	stamp(memory, 64 * MIB, PAGE, 1);
+	for (size_t at = 8 * MIB; at < 64 * MIB; at += 8 * MIB)
+		OK(munmap(memory + at, PAGE));
+	CHECK_KIB(rss_kib(), 64 * MIB);
+	check_stamps(memory, 8 * MIB, PAGE, 1);
+	OK(munmap(memory, 16 * MIB));
+	CHECK_KIB(rss_kib(), 48 * MIB);
+}
+
 TEST_VOLATILE(copies_count_in_the_rss_once)
 {
 	int fd = new_file(GIB);
