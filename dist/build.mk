@@ -18,14 +18,14 @@ install-completion:
 	ln -sf morsel $(COMPLETION_DIR)/mkfs.morselfs
 	ln -sf morsel $(COMPLETION_DIR)/fsck.morselfs
 
-install-dkms: ## Install the module's source for DKMS, and its udev rule
+install-dkms: ## Install the module's source for DKMS, and its udev rules
 	echo "  INSTALL the module's source in" $(DKMS_DIR)
 	for file in $$(cd kernel && find . -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c'); do \
 		install -D -m 644 kernel/$$file $(DKMS_DIR)/$$file || exit; \
 	done
 	install -D -m 644 -t $(DKMS_DIR)/linux include/linux/morselfs.h
 	sed 's/@VERSION@/$(VERSION)/' dist/dkms.conf | install -m 644 /dev/stdin $(DKMS_DIR)/dkms.conf
-	install -D -m 644 -t $(INSTALL_ROOT)/lib/udev/rules.d dist/60-morselfs.rules
+	install -D -m 644 -t $(INSTALL_ROOT)/lib/udev/rules.d dist/*.rules
 	install -D -m 644 -t $(INSTALL_ROOT)/lib/modules-load.d dist/morselfs.conf
 
 uninstall: ## Remove what `make install` has put under PREFIX

@@ -3,6 +3,7 @@
 #ifndef MORSEL_COMPAT_H
 #define MORSEL_COMPAT_H
 
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/pagevec.h>
 #include <linux/slab.h>
@@ -98,6 +99,27 @@ static inline void morsel_ptlock_free(struct ptdesc *ptdesc)
 static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
 {
 	return atomic_long_read(&mm->mmap_lock.count) & RWSEM_WRITER_LOCKED;
+}
+
+/* Never 0, and unlike the address of @mm never used again. */
+static inline u64 morsel_mm_id(struct mm_struct *mm)
+{
+	return mm->context.ctx_id;
+}
+
+/* Whether @folio counts against the limit of a memory cgroup that the caller is not in. */
+static inline bool morsel_folio_has_foreign_limit(struct folio *folio)
+{
+#ifdef CONFIG_MEMCG
+	struct mem_cgroup *memcg;
+
+	guard(rcu)();
+	for (memcg = folio_memcg_check(folio); memcg; memcg = parent_mem_cgroup(memcg))
+		if (min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high)) <
+		    PAGE_COUNTER_MAX)
+			return !mem_cgroup_is_descendant(mem_cgroup_from_task(current), memcg);
+#endif
+	return false;
 }
 
 /* Take these very pages, moving what is in them. Each has one reference on success. */

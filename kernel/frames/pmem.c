@@ -132,6 +132,8 @@ struct morsel_pmem *morsel_pmem_open(const char *path, const char **why)
 	err = PTR_ERR_OR_ZERO(file);
 	if (err == -ENOTBLK)
 		*why = "it is no block device; if it is in devdax mode, " FSDAX_ADVICE;
+	if (err == -EACCES)
+		*why = "it may not be opened for writing, and even a read-only mount writes";
 	if (err == -EBUSY)
 		*why = "it is in use, or frames of its last mount are still pinned";
 	if (err)

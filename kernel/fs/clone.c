@@ -8,6 +8,11 @@
 /* A flag of our own for ->remap_file_range(), from MORSEL_IOC_CLONE. */
 #define REMAP_SNAPSHOT	BIT(31)
 
+static bool is_template(struct inode *inode)
+{
+	return !(inode->i_mode & 0222) && !inode_is_open_for_write(inode);
+}
+
 /*
  * Sharing costs the source: its writes fault, and it takes no long-term pins. So only someone
  * who could write it anyway may bring that about, unless nobody can.
@@ -16,12 +21,21 @@ bool morselfs_may_share(struct file *file)
 {
 	struct inode *inode = file_inode(file);
 
-	if (morsel_grant_of(file) || file->f_mode & FMODE_WRITE)
-		return true;
-	if (!(inode->i_mode & 0222) && !inode_is_open_for_write(inode))
+	if (morsel_grant_of(file) || file->f_mode & FMODE_WRITE || is_template(inode))
 		return true;
 	return (!__mnt_is_readonly(file->f_path.mnt) && !file_permission(file, MAY_WRITE)) ||
 	       inode_owner_or_capable(file_mnt_idmap(file), inode);
+}
+
+/* Whether cp had better copy, at the cost of its own cgroup. A @len of 0 means to the end. */
+static bool would_burden_cgroup(struct file *from, loff_t pos, loff_t len)
+{
+	struct morsel *morsel = morsel_of(from->f_mapping);
+	u64 last = len ? (pos + len - 1) >> PAGE_SHIFT : MORSEL_LAST_INDEX;
+
+	return !morsel->saved && !is_template(file_inode(from)) &&
+	       morsel_has_foreign_limit(morsel, pos >> PAGE_SHIFT,
+					min_t(u64, last, MORSEL_LAST_INDEX));
 }
 
 loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file *to,
@@ -37,7 +51,7 @@ loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file
 	/* Grants and windows share the store of unnamed morsels. */
 	if (to->f_op != from->f_op)
 		return -EOPNOTSUPP;
-	if (!morselfs_may_share(from))
+	if (!morselfs_may_share(from) || (!flags && would_burden_cgroup(from, from_pos, len)))
 		return -EPERM;
 
 	lock_two_nondirectories(file_inode(from), inode);

@@ -111,6 +111,8 @@ static ssize_t morselfs_write_iter(struct kiocb *iocb, struct iov_iter *from)
 	morsel_growth_begin(morsel, end);
 	ret = morselfs_transfer(iocb, from, write_frame);
 	morsel_growth_end(morsel);
+	if (ret > 0)
+		morsel_rss_filled(morsel, PFN_UP(iocb->ki_pos) - PFN_UP(iocb->ki_pos - ret));
 	if (iov_iter_count(from) && end > morsel_end(morsel))
 		morsel_trim(morsel, reserved_end);
 out:

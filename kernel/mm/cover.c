@@ -54,3 +54,23 @@ bool morsel_promise_blocks(struct morsel *morsel, pgoff_t first, pgoff_t last)
 	morsel_set_promises(morsel, promises);
 	return !morsel->may_share || promises & MORSEL_COVERED;
 }
+
+/*
+ * Whether frames in [@first, @last] count against the limit of a cgroup other than the caller's.
+ * If they were shared, that one would pay twice for each that it writes, and no reserve can be
+ * kept there. One frame stands for its leaf table. The caller holds no lock.
+ */
+bool morsel_has_foreign_limit(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	guard(rwsem_read)(&morsel->owner.mapping->invalidate_lock);
+	for (; first <= last; first = ALIGN(first + 1, MORSEL_SLOTS)) {
+		struct page *page;
+
+		first = morsel_tree_seek(&morsel->tree, first, last, true);
+		page = first <= last ? morsel_find(morsel, first) : NULL;
+		if (page && morsel_folio_has_foreign_limit(page_folio(page)))
+			return true;
+		cond_resched();
+	}
+	return false;
+}

@@ -236,6 +236,8 @@ int morsel_populate_range(struct morsel *morsel, pgoff_t first, pgoff_t last, bo
 	}
 	morsel_bulk_end(&morsel->owner.bulk);
 	filemap_invalidate_unlock_shared(mapping);
+	if (!err)
+		morsel_rss_filled(morsel, missing.frames);
 	return err == -EHWPOISON ? -EIO : err;
 }
 
@@ -303,10 +305,12 @@ int morsel_set_pool(struct morsel *morsel, u64 frames)
 	}
 	filemap_invalidate_unlock(mapping);
 
-	if (unused)
-		return morsel_end_sharing(morsel);
-	morsel_pool_destroy(pool);
-	return -EBUSY;
+	if (!unused) {
+		morsel_pool_destroy(pool);
+		return -EBUSY;
+	}
+	morsel_rss_filled(morsel, frames);
+	return morsel_end_sharing(morsel);
 }
 
 void morsel_get_stat(struct morsel *morsel, struct morsel_stat *stat)

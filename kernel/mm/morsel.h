@@ -75,9 +75,11 @@
  * @nested: those of them that hold windows; guarded by the nesting lock of mm/uses.c
  * @uses_lock: guards @uses of a window, in the place of the morsel's lock
  * @unflushed: mappings that are gone, but that a device may still have cached
- * @rss_lock: guards the next two
+ * @rss_lock: guards the next four
  * @rss_views: those that add to the RSS of their process
  * @resident: how many pages they add together
+ * @debtor: the morsel_mm_id() of the process that last added frames which no view counts
+ * @owed: how many
  * @attachments: entries in processes that link to one of our tables
  * @private_faults: faults that were served with private entries
  */
@@ -127,6 +129,8 @@ struct morsel {
 	spinlock_t rss_lock;		/* see above */
 	struct list_head rss_views;
 	unsigned long resident;
+	u64 debtor;
+	unsigned long owed;
 	atomic_long_t attachments;
 	atomic_long_t private_faults;
 };
@@ -243,7 +247,8 @@ void morsel_sharing_destroy(struct morsel *morsel);
 void morsel_begin_sharing(struct morsel *morsel);
 int morsel_end_sharing(struct morsel *morsel);
 
-/* cover.c; the caller holds the morsel's lock for writing */
+/* cover.c; but for the first, the caller holds the morsel's lock for writing */
+bool morsel_has_foreign_limit(struct morsel *morsel, pgoff_t first, pgoff_t last);
 void morsel_set_promises(struct morsel *morsel, u32 promises);
 s64 morsel_uncovered(struct morsel *morsel);
 void morsel_cover_trim(struct morsel *morsel, s64 frames);
@@ -280,6 +285,7 @@ void morsel_end_mapped_writes(struct morsel *morsel);
 
 /* rss.c */
 void morsel_rss_add_placed(struct morsel *window, long tables);
+void morsel_rss_filled(struct morsel *morsel, unsigned long pages);
 void morsel_rss_trim(struct morsel *morsel, pgoff_t first, pgoff_t last);
 
 /* process.c */

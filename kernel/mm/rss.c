@@ -5,6 +5,9 @@
  * Linux counts private entries itself. Nothing shows which pages a process touches through a
  * shared table, so there a view counts the frames and tables that its own faults have added,
  * until they or the view go. A process that only uses what another has populated counts none.
+ *
+ * Frames that a process has added by a call, or has unmapped, are owed: they count for it again
+ * as it attaches the morsel. Only the last such process is remembered.
  */
 #include "mm/view.h"
 
@@ -30,6 +33,70 @@ static void view_add(struct morsel_view *view, unsigned long pages)
 	spin_lock(&view->morsel->rss_lock);
 	view_count(view, min(pages, length - min(length, view->resident)));
 	spin_unlock(&view->morsel->rss_lock);
+}
+
+/* The frames and tables that the morsel holds. */
+static long held(struct morsel *morsel)
+{
+	/* Pairs with morsel_set_pool(). */
+	struct morsel_pool *pool = smp_load_acquire(&morsel->owner.pool);
+
+	return (pool ? pool->frames : percpu_counter_sum_positive(&morsel->owner.frames)) +
+	       atomic_long_read(&morsel->owner.tables);
+}
+
+/* Returns what @mm owes now. */
+static unsigned long owe(struct morsel *morsel, struct mm_struct *mm, unsigned long pages)
+{
+	lockdep_assert_held(&morsel->rss_lock);
+	if (morsel->debtor == morsel_mm_id(mm))
+		pages += morsel->owed;
+	WRITE_ONCE(morsel->debtor, morsel_mm_id(mm));
+	WRITE_ONCE(morsel->owed, pages);
+	return pages;
+}
+
+/* @view has attached slots for @pages. */
+void morsel_rss_attached(struct morsel_view *view, unsigned long pages)
+{
+	struct morsel *morsel = view->morsel;
+
+	if (!READ_ONCE(morsel->owed) || READ_ONCE(morsel->debtor) != morsel_mm_id(view->mm))
+		return;
+	spin_lock(&morsel->rss_lock);
+	pages = morsel->debtor == morsel_mm_id(view->mm) ? min(pages, morsel->owed) : 0;
+	WRITE_ONCE(morsel->owed, morsel->owed - pages);
+	pages = min_t(unsigned long, pages, max(held(morsel) - (long)morsel->resident, 0L));
+	spin_unlock(&morsel->rss_lock);
+	view_add(view, pages);
+}
+
+/* A call of the current process has populated up to @pages. */
+void morsel_rss_filled(struct morsel *morsel, unsigned long pages)
+{
+	struct morsel_process *process;
+	struct morsel_view *view;
+	unsigned long owed;
+
+	if (!pages || !current->mm || morsel->saved)
+		return;
+	spin_lock(&morsel->rss_lock);
+	owed = owe(morsel, current->mm, pages);
+	spin_unlock(&morsel->rss_lock);
+
+	/* A slot that is attached already takes no fault. Look for one after each 2 MiB. */
+	if (owed % MORSEL_SLOTS >= pages || !atomic_long_read(&morsel->attachments))
+		return;
+	process = morsel_process_find(current->mm);
+	if (!process)
+		return;
+	spin_lock(&process->views_lock);
+	view = morsel_view_find(process, 0, ULONG_MAX);
+	while (view && (view->morsel != morsel || !READ_ONCE(view->attached)))
+		view = morsel_view_find(process, view->end, ULONG_MAX);
+	if (view)
+		morsel_rss_attached(view, (view->end - view->start) >> PAGE_SHIFT);
+	spin_unlock(&process->views_lock);
 }
 
 /* Count @pages for the view that @mm has at @addr, if there is one. */
@@ -73,6 +140,8 @@ unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages)
 	pages = view->resident - min(view->resident, pages);
 	if (pages)
 		view_count(view, -pages);
+	if (pages && !view->morsel->is_window && atomic_read(&view->mm->mm_users))
+		owe(view->morsel, view->mm, pages);
 	spin_unlock(&view->morsel->rss_lock);
 	return pages;
 }
@@ -103,8 +172,7 @@ void morsel_rss_trim(struct morsel *morsel, pgoff_t first, pgoff_t last)
 
 	if (!READ_ONCE(morsel->resident) || morsel->is_window)
 		return;
-	excess = -percpu_counter_sum_positive(&morsel->owner.frames) -
-		 atomic_long_read(&morsel->owner.tables);
+	excess = -held(morsel);
 	spin_lock(&morsel->rss_lock);
 	excess = trim_views(morsel, first, last, excess + morsel->resident);
 	trim_views(morsel, 0, ULONG_MAX, excess);

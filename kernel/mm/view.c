@@ -361,6 +361,7 @@ static int view_link(struct morsel_process *process, struct morsel_view *view, u
 		return -EAGAIN;
 	}
 	view_count(view, 1);
+	morsel_rss_attached(view, size >> PAGE_SHIFT);
 	/* Some CPUs do not cope with translations of two sizes for one address. */
 	if (was_used && view->morsel->has_fronts)
 		morsel_flush_tlb(view->mm, MORSEL_FLUSH_ALL);
@@ -442,6 +443,7 @@ void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_stru
 	}
 	spin_unlock(lock);
 	view_count(view, attached);
+	morsel_rss_attached(view, attached * MORSEL_SLOTS);
 }
 
 /*

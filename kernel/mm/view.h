@@ -134,6 +134,7 @@ void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_stru
 
 /* rss.c */
 void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long pages);
+void morsel_rss_attached(struct morsel_view *view, unsigned long pages);
 unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages);
 
 /* vma.c */

@@ -260,6 +260,23 @@ TEST_VOLATILE(sharing_ends_with_the_last_other_holder)
 	EQUAL(counter("frames"), LENGTH / PAGE);
 }
 
+TEST_VOLATILE(cp_leaves_the_room_of_another_cgroup_alone)
+{
+	int fd = new_file(0);
+
+	IN_CHILD {
+		enter_cgroup("max");
+		OK(fallocate(fd, 0, 0, LENGTH));
+	}
+	close(cp(fd));
+	IN_CHILD {
+		enter_cgroup("64M");
+		close(cp(fd));
+	}
+	FAILS(ioctl(new_file(0), FICLONE, fd), EPERM);
+	snapshot_of(fd);
+}
+
 TEST_VOLATILE(sharing_ends_for_a_copy_that_is_left_alone)
 {
 	int fd = stamped_file("a", LENGTH), copy = cp(fd), other = cp(fd);

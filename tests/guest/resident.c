@@ -2,6 +2,7 @@
 /* Memory is counted where Linux looks, and nothing escapes the limits of a store. */
 #include <sys/statvfs.h>
 
+#include "interface.h"
 #include "lending.h"
 
 /* Linux's counters and ours go in batches. */
@@ -62,6 +63,54 @@ static void read_holes(void)
 		peek(memory + at);
 }
 
+#define HELD	(32 * MIB)
+
+/* Touch all of @memory, and then take what is left of the cgroup as anonymous memory. */
+static void use_and_overflow(char *memory)
+{
+	stamp(memory, HELD, PAGE, 1);
+	CHECK_KIB(rss_kib(), HELD);
+	memset(map_at(-1, 0, HELD, RW, MAP_PRIVATE | MAP_ANONYMOUS), 1, HELD);
+}
+
+static void reserve_first(void)
+{
+	int fd = new_file(0);
+
+	OK(fallocate(fd, 0, 0, HELD));
+	use_and_overflow(map(fd, HELD, RW));
+}
+
+static void reserve_while_mapped(void)
+{
+	int fd = new_file(GIB);
+	char *memory = map(fd, GIB, RW);
+
+	*memory = 1;
+	OK(fallocate(fd, 0, 0, HELD));
+	use_and_overflow(memory);
+}
+
+static void write_first(void)
+{
+	static char block[2000];
+	int fd = new_file(0);
+
+	for (size_t at = 0; at < HELD; at += sizeof(block))
+		EQUAL(write(fd, block, sizeof(block)), sizeof(block));
+	use_and_overflow(map(fd, HELD, RW));
+}
+
+static void map_twice(void)
+{
+	int fd = new_file(HELD);
+	char *memory = map(fd, HELD, RW);
+
+	stamp(memory, HELD, PAGE, 1);
+	OK(munmap(memory, HELD));
+	use_and_overflow(map(fd, HELD, RW));
+}
+
 static void fill_through_a_window(void)
 {
 	stamp(map(window_onto(new_file(GIB), GIB, READ_WRITE), GIB, RW), GIB, PAGE, 1);
@@ -85,6 +134,31 @@ TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_fills_a_file)
 	check_only_the_hog_dies(read_holes);
 	remount("huge=always");
 	check_only_the_hog_dies(fill_densely);
+}
+
+TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_has_filled_a_file_and_maps_it)
+{
+	check_only_the_hog_dies(reserve_first);
+	check_only_the_hog_dies(reserve_while_mapped);
+	check_only_the_hog_dies(write_first);
+	check_only_the_hog_dies(map_twice);
+	remount("huge=always");
+	check_only_the_hog_dies(reserve_first);
+}
+
+TEST_VOLATILE(a_pool_counts_for_its_maker_and_a_file_not_for_its_users)
+{
+	int pooled = new_file(GIB), reserved = new_file(0);
+
+	OK(fallocate(reserved, 0, 0, HELD));
+	IN_CHILD {
+		peek(map(reserved, HELD, RW));
+		CHECK_KIB(rss_kib(), 0);
+	}
+	OK(set_pool(pooled, HELD / PAGE));
+	OK(fallocate(pooled, 0, 0, PAGE));
+	peek(map(pooled, GIB, RW));
+	CHECK_KIB(rss_kib(), HELD);
 }
 
 TEST_VOLATILE(the_oom_killer_takes_who_fills_a_window)
