@@ -118,18 +118,19 @@ static u64 piece_pins(struct morsel_clone *clone, struct piece *piece)
 static int piece_prepare(struct morsel_clone *clone, struct piece *piece)
 {
 	struct morsel_node node = { .order = 1 };
+	bool examined = piece_is_examined(clone, piece);
 	u64 pinned;
 	int err;
 
 	/* An earlier snapshot has left it to us to part with a frame that is pinned. */
-	if (piece_is_examined(clone, piece) && !morsel_leaf_protect(piece->from_leaf)) {
+	if (examined && !morsel_leaf_protect(piece->from_leaf)) {
 		err = morsel_tree_unshare_leaf(clone->from, piece->from);
 		if (err)
 			return err;
 		piece->from_leaf = morsel_tree_find(clone->from, piece->from, 1);
 		piece->to_leaf = morsel_tree_find(clone->to, piece->to, 1);
 	}
-	pinned = piece_pins(clone, piece);
+	pinned = examined ? piece_protect(clone, piece) : 0;
 	clone->needs.frames += pinned;
 	if (piece->count == MORSEL_SLOTS && !pinned) {
 		if (piece->to_leaf.entry)

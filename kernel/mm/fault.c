@@ -153,7 +153,7 @@ static int fault_locked(struct vm_fault *vmf, struct morsel *morsel, bool try_at
 
 	filemap_invalidate_lock_shared(morsel->owner.mapping);
 	old = morsel_find(morsel, vmf->pgoff);
-	unshares = morsel_must_unshare(morsel, vmf->pgoff, write);
+	unshares = try_attach && morsel_must_unshare(morsel, vmf->pgoff, write);
 	page = fault_frame(vmf, morsel, write);
 	if (IS_ERR(page)) {
 		err = PTR_ERR(page);

@@ -168,7 +168,9 @@ struct page *morsel_populate(struct morsel *morsel, pgoff_t index, unsigned int 
 	up_read(lock);
 	down_write(lock);
 	err = morsel_unshare(morsel, index, use & MORSEL_TO_WRITE, held);
-	page = err ? ERR_PTR(err) : populate(morsel, index, use);
+	/* The short way, after a copy. */
+	page = err || index >= morsel_end(morsel) ? ERR_PTR(err) : morsel_find(morsel, index);
+	page = page ?: populate(morsel, index, use);
 	downgrade_write(lock);
 	return page;
 }

@@ -47,9 +47,10 @@
  * @flushers: calls that have cleared MORSEL_FLUSH_DUE, and are flushing; under the morsel's lock
  * @was_wide: a subtree of order 3 or 4 has been attached; never cleared
  * @may_share: a write may have to copy first. Written under i_rwsem and the lock.
- * @promises: of enum morsel_promise. Guarded by the morsel's lock, as are the next three.
+ * @promises: of enum morsel_promise. Guarded by the morsel's lock, as are the next four.
  * @sharer_link: in store->sharers while it may share
- * @shared_from: no leaf table before the one at this index stands in the way of a write
+ * @shared_from: how far the search for shared nodes has come; see mm/sharing.c
+ * @is_alone: it has found none, and is in its second pass
  * @is_snapshot: it began as a clone that nothing was promised to
  * @sharer_work: ends the sharing when the other holders have gone
  * @has_readers: a shared mapping has had read-only entries; see mm/names.c
@@ -102,6 +103,7 @@ struct morsel {
 	u32 promises;
 	struct list_head sharer_link;
 	pgoff_t shared_from;
+	bool is_alone;
 	bool is_snapshot;
 	struct work_struct sharer_work;
 	bool has_readers;

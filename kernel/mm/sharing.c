@@ -4,8 +4,8 @@
  *
  * Nodes count their holders and do not know them. So whenever a holder lets go, work looks at
  * each morsel of the store that may share, at the one index where it last found a shared node.
- * If that is the morsel's own by now, it makes the frames from there on writable. At the end the
- * mappings stop watching for writes, and take long-term pins again.
+ * If that is the morsel's own by now, it searches on from there. Once it finds none, a second pass
+ * makes the frames writable. Then the mappings stop watching for writes, and take long-term pins.
  */
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
@@ -20,6 +20,7 @@ void morsel_begin_sharing(struct morsel *morsel)
 
 	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
 	morsel->shared_from = 0;
+	morsel->is_alone = false;
 	if (morsel->may_share)
 		return;
 	WRITE_ONCE(morsel->may_share, true);
@@ -47,7 +48,7 @@ static bool is_shared_at(struct morsel *morsel, pgoff_t index)
 	return morsel_node_is_shared(leaf) || (frame.entry && morsel_node_is_shared(frame));
 }
 
-/* Make the frames of the leaf table at @first writable. Returns -EBUSY if one is shared. */
+/* One step of either pass, for the leaf table at @first. Returns -EBUSY if a frame is shared. */
 static int release_leaf(struct morsel *morsel, pgoff_t first)
 {
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
@@ -70,7 +71,8 @@ static int release_leaf(struct morsel *morsel, pgoff_t first)
 		is_protected = true;
 		is_mapped |= morsel_frame_is_mapped(morsel_entry_page(frame.entry));
 	}
-	if (morsel_leaf_take_back(&morsel->tree, leaf, first) && !is_protected)
+	if (!morsel->is_alone ||
+	    (morsel_leaf_take_back(&morsel->tree, leaf, first) && !is_protected))
 		return 0;
 
 	/* Private entries are references. One zap drops them all. */
@@ -98,6 +100,11 @@ static int release_next(struct morsel *morsel)
 		if (!err)
 			morsel->shared_from = first + MORSEL_SLOTS;
 		return err ?: -EAGAIN;
+	}
+	if (!morsel->is_alone) {
+		morsel->is_alone = true;
+		morsel->shared_from = 0;
+		return -EAGAIN;
 	}
 
 	/* Linux would make old private entries writable without marking their leaves. */

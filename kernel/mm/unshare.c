@@ -25,8 +25,9 @@ int morsel_unshare_leaf(struct morsel *morsel, pgoff_t index)
 {
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 
-	if (leaf.entry && (!morsel_leaf_protect(leaf) || morsel_node_is_shared(leaf)))
-		morsel_revoke(morsel, index, index);
+	if (!leaf.entry || (morsel_leaf_protect(leaf) && !morsel_node_is_shared(leaf)))
+		return 0;
+	morsel_revoke(morsel, index, index);
 	return morsel_tree_unshare_leaf(&morsel->tree, index);
 }
 
