@@ -24,6 +24,9 @@ TEST_LIKE_TMPFS(futexes_meet_across_addresses)
 	int fd = new_file(GIB);
 	char *memory = map(fd, GIB, RW);
 
+	/* There a reader gets the zero page for a hole, and that has no key. */
+	if (store_device)
+		memory[5 * PAGE] = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(waiters); i++) {
 		pid_t child = spawn();
 

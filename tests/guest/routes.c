@@ -313,6 +313,9 @@ SCENE(TEST, futexes_meet, 0, 0)
 	size_t at = scene->spots[1];
 	char *own = map(scene->fd, scene->shape->file, RW) + scene->shape->start + at;
 
+	/* There a reader gets the zero page for a hole, and that has no key. */
+	if (store_device)
+		*own = 0;
 	check_wakes(scene->views[READER] + at, own);
 	check_wakes(own, scene->views[WRITER] + at);
 	check_wakes(scene->views[ASKEW_WRITER] + at, scene->views[WRITER] + at);
