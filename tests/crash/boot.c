@@ -11,6 +11,7 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,19 +77,54 @@ static struct statfs space(void)
 	return figures;
 }
 
-/* The store must be clean. Returns its free blocks. */
-static unsigned long run_fsck(void)
+struct tally {
+	unsigned long free_blocks;
+	unsigned long frames;
+};
+
+static unsigned long figure_of(const char *report, const char *key)
 {
-	static const char key[] = "\"free_blocks\":";
+	const char *figure = strstr(report, key);
+
+	if (!figure)
+		errx(1, "fsck.morselfs reports no %s %s", key, report);
+	return strtoul(figure + strlen(key), NULL, 10);
+}
+
+/* The store must be clean. */
+static struct tally run_fsck(void)
+{
 	FILE *output = popen("fsck.morselfs --json \"$MORSELFS_PMEM\"", "r");
-	char report[4096] = "", *figure;
+	char report[4096] = "";
 
 	if (!output)
 		err(1, "fsck.morselfs");
-	figure = fread(report, 1, sizeof(report) - 1, output) ? strstr(report, key) : NULL;
-	if (pclose(output) || !figure)
+	if (!fread(report, 1, sizeof(report) - 1, output) || pclose(output))
 		errx(1, "fsck.morselfs does not find the store clean: %s", report);
-	return strtoul(figure + strlen(key), NULL, 10);
+	return (struct tally){
+		figure_of(report, "\"free_blocks\":"), figure_of(report, "\"frames\":")
+	};
+}
+
+static double held_frames;
+
+static int add_frames(const char *path, const struct stat *status, int type, struct FTW *at)
+{
+	if (S_ISREG(status->st_mode))
+		held_frames += status->st_blocks / 8.0 / status->st_nlink;
+	return 0;
+}
+
+/* statfs() lacks what is set aside: at most a block for each further holder of a frame. */
+static void check_space(struct tally counted)
+{
+	unsigned long free = space().f_bfree, copies;
+
+	must(nftw(".", add_frames, DIRECTORIES, FTW_PHYS));
+	copies = held_frames + 0.5 - counted.frames;
+	if (free > counted.free_blocks || free + copies < counted.free_blocks)
+		errx(1, "statfs has %lu free blocks; fsck had %lu, and %lu frames are shared", free,
+		     counted.free_blocks, copies);
 }
 
 static void make_store(uint64_t seed)
@@ -107,13 +143,13 @@ static void make_store(uint64_t seed)
 
 static void verify_store(void)
 {
-	unsigned long counted = run_fsck(), acknowledged = 0;
+	struct tally counted = run_fsck();
+	unsigned long acknowledged = 0;
 
 	if (atomic_load(&ledger->is_mounting))
 		puts("interrupted: mount");
 	mount_store();
-	if (space().f_bfree != counted)
-		errx(1, "statfs has %lu free blocks, and fsck had %lu", space().f_bfree, counted);
+	check_space(counted);
 	fill_pool(ledger->seed);
 	memcpy(models, ledger->models, sizeof(models));
 	for (int worker = 0; worker < WORKERS; worker++) {
@@ -170,7 +206,7 @@ static void empty_store(void)
 		errx(1, "the empty store has room for %lu blocks and %lu files, not %lu and %lu",
 		     left.f_bfree, left.f_ffree, ledger->empty.f_bfree, ledger->empty.f_ffree);
 	unmount_store();
-	if (run_fsck() != left.f_bfree)
+	if (run_fsck().free_blocks != left.f_bfree)
 		errx(1, "fsck.morselfs and statfs disagree about the empty store");
 }
 
