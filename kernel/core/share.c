@@ -170,7 +170,7 @@ bool morsel_tree_must_unshare(struct morsel_tree *tree, u64 index, bool write)
 
 	if (!leaf.entry)
 		return false;
-	if (!morsel_leaf_protect(leaf))
+	if (morsel_leaf_is_exposed(leaf) && !morsel_leaf_protect(leaf))
 		return true;
 	entry = morsel_table_child(leaf, index).entry;
 	if (!entry)
