@@ -110,11 +110,6 @@ static bool piece_is_examined(struct morsel_clone *clone, struct piece *piece)
 		morsel_leaf_may_be_pinned(clone->from, piece->from, piece->from_leaf));
 }
 
-static u64 piece_pins(struct morsel_clone *clone, struct piece *piece)
-{
-	return piece_is_examined(clone, piece) ? piece_protect(clone, piece) : 0;
-}
-
 static int piece_prepare(struct morsel_clone *clone, struct piece *piece)
 {
 	struct morsel_node node = { .order = 1 };
@@ -233,7 +228,8 @@ static int piece_commit(struct morsel_clone *clone, struct piece *piece)
 
 	if (piece->count < MORSEL_SLOTS)
 		return prepared ? piece_share_frames(clone, piece) : 0;
-	if (prepared && clone->needs.frames && piece_pins(clone, piece))
+	if (prepared && clone->needs.frames && piece_is_examined(clone, piece) &&
+	    piece_protect(clone, piece))
 		return piece_share_frames(clone, piece);
 	piece_share_leaf(clone, piece);
 	return 0;

@@ -47,10 +47,6 @@ char *map_stamped(int fd, size_t length, size_t stamped)
 	return memory;
 }
 
-/*
- * Read @address, and ask Linux whether a 2 MiB entry maps it. This is PAGEMAP_SCAN, which
- * the headers of Debian 12 lack. Unlike smaps it sees the pages of a device.
- */
 static bool frame_is_zero_page(const char *address)
 {
 	static const char *zero;
@@ -61,6 +57,10 @@ static bool frame_is_zero_page(const char *address)
 	return frame_number(address) == frame_number(zero);
 }
 
+/*
+ * Read @address, and ask Linux whether a 2 MiB entry maps it. This is PAGEMAP_SCAN, which
+ * the headers of Debian 12 lack. Unlike smaps it sees the pages of a device.
+ */
 bool is_huge(const char *address)
 {
 	enum { PRESENT = 1 << 3, IN_HUGE_ENTRY = 1 << 6 };

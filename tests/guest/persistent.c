@@ -96,7 +96,8 @@ TEST_PERSISTENT(trees_of_every_order_come_back_and_attach)
 			fd = pass ? OK(open(name, O_RDWR)) : named_file(name, length);
 			memory = map_at(fd, length - seen, seen, RW,
 					MAP_SHARED_VALIDATE | MAP_SYNC);
-			CHECK(!pass || memory[seen - 1] == *name);
+			/* Reading a hole through the mapping would keep it from attaching. */
+			EQUAL(pass ? memory[seen - 1] : byte_at(fd, length - 1), pass * *name);
 			memory[seen - 1] = *name;
 			/* A hole under an upper table that has been loaded. */
 			memory[pass * (seen / 2)] = 'h';
