@@ -4,12 +4,12 @@
 # As in the kernel, an initialiser may leave out the last fields.
 SBIN_FLAGS := -Isbin -Ikernel -Wno-missing-field-initializers
 SBIN_COMMON := $(call objects,sbin/device.c sbin/identity.c sbin/namespace.c sbin/program.c \
-	sbin/core/items.c sbin/core/signature.c cli/reject.c cli/streams.c cli/text.c) \
+	sbin/pmem/items.c sbin/pmem/signature.c cli/reject.c cli/streams.c cli/text.c) \
 	build/lib/libmorsel.a
 
 build/obj/sbin/%.o: OBJECT_FLAGS := $(SBIN_FLAGS)
 
-build/obj/sbin/core/%.o: kernel/core/%.c | setup-compiler
+build/obj/sbin/pmem/%.o: kernel/pmem/%.c | setup-compiler
 	echo '  CC      $<'
 	mkdir -p $(@D)
 	$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
@@ -20,7 +20,7 @@ build/sbin/mkfs.morselfs: $(call objects,sbin/mkfs.c sbin/signatures.c) $(SBIN_C
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lblkid -o $@
 
 build/sbin/fsck.morselfs: $(call objects,sbin/fsck.c sbin/loss.c sbin/tally.c cli/json.c \
-		$(patsubst kernel/%,sbin/%,$(wildcard kernel/core/check*.c))) $(SBIN_COMMON)
+		$(patsubst kernel/%,sbin/%,$(wildcard kernel/pmem/check*.c))) $(SBIN_COMMON)
 	echo '  LD      $@'
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reaching a device or an image through the page cache, in the order that core/ asks for. */
+/* Reaching a device or an image through the page cache, in the order that tree/ asks for. */
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -41,7 +41,7 @@ void device_open(const char *path, int flags)
 /* A block that was readable a moment ago is not, or an image has shrunk or has no room. */
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
-	/* Only core/ and its callers touch the mapping, so this has not interrupted stdio. */
+	/* Only tree/ and its callers touch the mapping, so this has not interrupted stdio. */
 	die("%s: an input/output error at byte %td; see dmesg", device.path,
 	    (char *)info->si_addr - (char *)device.media.super);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What core/ takes from its surroundings, in mkfs and fsck. They have one thread. */
+/* What tree/ takes from its surroundings, in mkfs and fsck. They have one thread. */
 #ifndef MORSEL_PLATFORM_H
 #define MORSEL_PLATFORM_H
 

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 
 #include "../cli/print.h"
-#include "core/media.h"
+#include "pmem/media.h"
 
 /* Its inode, its mode and owner, and a name of up to 92 bytes. */
 #define RECORDS_PER_FILE	3

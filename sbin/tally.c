@@ -2,7 +2,7 @@
 /* Counting as statfs will, without a write: what mounting would trim is left out. */
 #include "sbin.h"
 
-/* In survey->blocks, beside the flags of core/: a frame, or all that a leaf table holds. */
+/* In survey->blocks, beside the flags of tree/: a frame, or all that a leaf table holds. */
 #define BLOCK_COUNTED	0x80
 
 /**

@@ -2,7 +2,7 @@
 /* Editing the unmounted morselfs on $MORSELFS_PMEM, to reach states that take long or a reboot. */
 #include <unistd.h>
 
-#include "core/media.h"
+#include "pmem/media.h"
 #include "image.h"
 #include "pmem.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The kernels we run on, and stand-ins for what they do not export. */
-#ifndef MORSEL_COMPAT_H
-#define MORSEL_COMPAT_H
+#ifndef MORSEL_COMPAT_COMPAT_H
+#define MORSEL_COMPAT_COMPAT_H
 
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
@@ -220,4 +220,4 @@ static inline void morsel_set_top_entry(u64 *slot, u64 entry)
 	WRITE_ONCE(*slot, entry);
 }
 
-#endif /* MORSEL_COMPAT_H */
+#endif /* MORSEL_COMPAT_COMPAT_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What core/ takes from its surroundings, in the kernel. */
+/* What tree/ takes from its surroundings, in the kernel. */
 #ifndef MORSEL_PLATFORM_H
 #define MORSEL_PLATFORM_H
 

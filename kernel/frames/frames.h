@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Frames and tables as pages, from whichever source: what core/ runs on. */
+/* Frames and tables as pages, from whichever source: what tree/ runs on. */
 #ifndef MORSEL_FRAMES_FRAMES_H
 #define MORSEL_FRAMES_FRAMES_H
 
 #include <linux/fs.h>
 #include <linux/io.h>
 
-#include "core/runs.h"
-#include "core/share.h"
-#include "frames/bulk.h"
+#include "placement/runs.h"
+#include "tree/share.h"
+#include "placement/bulk.h"
 #include "frames/counters.h"
-#include "frames/pmem.h"
-#include "frames/pool.h"
-#include "frames/region.h"
+#include "pmem/pmem.h"
+#include "batch/pool.h"
+#include "placement/region.h"
 
 #define MORSEL_NODE_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO)
 

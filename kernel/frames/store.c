@@ -2,8 +2,8 @@
 /* The accounting behind size=. */
 #include <linux/gfp.h>
 
-#include "frames/pmem.h"
-#include "frames/region.h"
+#include "pmem/pmem.h"
+#include "placement/region.h"
 
 /* Blocks that a CPU takes or returns between two writes to the shared count. */
 #define STORE_BATCH	512

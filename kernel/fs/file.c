@@ -10,7 +10,7 @@
 #include <linux/uio.h>
 
 #include "fs/fs.h"
-#include "mm/huge.h"
+#include "huge/huge.h"
 
 /* A device has bad blocks that nobody knows of yet, and reading one must not be fatal. */
 size_t morselfs_copy_frame_to_iter(struct morsel *morsel, struct page *page, size_t offset,

@@ -8,7 +8,7 @@
 #include <linux/miscdevice.h>
 #include <linux/xattr.h>
 
-#include "mm/grant.h"
+#include "grant/grant.h"
 
 /* nr_inodes= is a budget of bytes: each name costs this, an attribute its size. */
 #define MORSELFS_NAME_COST	1024

@@ -3,8 +3,8 @@
 #include <linux/file.h>
 #include <linux/uaccess.h>
 
-#include "fs/interface.h"
-#include "mm/huge.h"
+#include "batch/vector.h"
+#include "huge/huge.h"
 
 #define MAX_RANGES	256U
 

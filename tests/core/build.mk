@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
-# kernel/core/ in user space, once for each set of sanitizers.
+# kernel/tree/, the bundles and the placement of frames in user space, once for each set of sanitizers.
 
-CORE_TEST_SOURCES := $(wildcard tests/core/*.c) \
-	$(patsubst %,kernel/core/%.c,bundle clone evict runs scan set share space tree)
-CORE_TEST_HEADERS := $(wildcard kernel/core/*.h tests/core/*.h)
+CORE_TEST_SOURCES := $(wildcard tests/core/*.c kernel/tree/*.c) kernel/batch/bundle.c \
+	$(patsubst %,kernel/placement/%.c,extents runs set)
+CORE_TEST_HEADERS := $(wildcard kernel/*/*.h kernel/arch/*/*.h tests/core/*.h)
 CORE_TEST_SANITIZE_asan := address,undefined
 CORE_TEST_SANITIZE_tsan := thread
 

@@ -3,7 +3,7 @@
 #ifndef TEST_CELLS_H
 #define TEST_CELLS_H
 
-#include "core/entry.h"
+#include "tree/entry.h"
 
 struct cell {
 	u64 index;

@@ -3,7 +3,7 @@
 #ifndef TEST_CHECK_H
 #define TEST_CHECK_H
 
-#include "core/entry.h"
+#include "tree/entry.h"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The node hooks of core/, on an arena that stands in for physical memory.
+ * The node hooks of tree/, on an arena that stands in for physical memory.
  *
  * Only the table lock synchronises, and the counters are relaxed: more would hide
- * core/'s missing barriers from TSan. Records are written and read plainly, so
+ * tree/'s missing barriers from TSan. Records are written and read plainly, so
  * TSan reports any node that reaches another thread without being published.
  * No page is used twice between resets, so a stale entry is always recognised.
  */
@@ -137,7 +137,7 @@ static void check_childless(struct morsel_node table)
 
 void cond_resched(void)
 {
-	check(!locked, "core/ may sleep while it holds a table's lock");
+	check(!locked, "tree/ may sleep while it holds a table's lock");
 }
 
 int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *node)

@@ -3,7 +3,7 @@
 #ifndef TEST_FRAMES_H
 #define TEST_FRAMES_H
 
-#include "core/share.h"
+#include "tree/share.h"
 
 #define UNLIMITED	(~0ULL)
 #define ARENA_PAGES	(1U << 16)

@@ -17,7 +17,7 @@ struct member {
 struct cloning {
 	struct member *to, *from;
 	u64 to_first, from_first, count;
-	/* Whether to tell core/ how many frames the range holds. */
+	/* Whether to tell tree/ how many frames the range holds. */
 	bool with_total;
 	bool protect;
 	bool scan;

@@ -3,7 +3,7 @@
 #ifndef TEST_MMU_H
 #define TEST_MMU_H
 
-#include "core/tree.h"
+#include "tree/tree.h"
 
 #define MMU_PRESENT	0x01ULL
 #define MMU_WRITE	0x02ULL

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The model has no tables and no pointers, so it shares no algorithm with core/. */
+/* The model has no tables and no pointers, so it shares no algorithm with tree/. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef TEST_MODEL_H
 #define TEST_MODEL_H
 
-#include "core/entry.h"
+#include "tree/entry.h"
 
 /* @entry is 0 until the real node has been seen, and must not change after. */
 struct model_node {

@@ -3,7 +3,7 @@
 #ifndef TEST_PICK_H
 #define TEST_PICK_H
 
-#include "core/entry.h"
+#include "tree/entry.h"
 
 void pick_seed(u64 seed);
 u64 pick_below(u64 limit);

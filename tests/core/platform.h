@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What core/ takes from its surroundings, in user space. */
+/* What tree/ takes from its surroundings, in user space. */
 #ifndef MORSEL_PLATFORM_H
 #define MORSEL_PLATFORM_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The points at which a test can overtake a thread that is inside core/. */
+/* The points at which a test can overtake a thread that is inside tree/. */
 #ifndef TEST_RACE_H
 #define TEST_RACE_H
 

@@ -3,7 +3,7 @@
 #ifndef TEST_STOCK_H
 #define TEST_STOCK_H
 
-#include "core/bundle.h"
+#include "batch/bundle.h"
 
 #define STOCK_FRAMES	64
 #define STOCK_USERS	4

@@ -4,7 +4,7 @@
 #define TEST_TEST_H
 
 #include "check.h"
-#include "core/tree.h"
+#include "tree/tree.h"
 
 /* test_model.c */
 void test_random_operations(void);

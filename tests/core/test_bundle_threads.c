@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "core/bundle.h"
+#include "batch/bundle.h"
 #include "pick.h"
 #include "test.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Placement, on spaces whose best layout can be worked out by hand. */
-#include "core/runs.h"
+#include "placement/runs.h"
 #include "pick.h"
 #include "test.h"
 

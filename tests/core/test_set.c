@@ -2,7 +2,7 @@
 /* The set of free blocks against an array, and overtaken at every point. */
 #include <string.h>
 
-#include "core/set.h"
+#include "placement/set.h"
 #include "pick.h"
 #include "test.h"
 

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "core/set.h"
+#include "placement/set.h"
 #include "pick.h"
 #include "test.h"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * The node hooks of core/, after kernel/frames/blocks.c at its least forgiving: a block
+ * The node hooks of tree/, after kernel/pmem/blocks.c at its least forgiving: a block
  * that is freed is at once someone else's, who spoils it, and is the next to be handed out.
- * Another CPU clears it, so that no fence of the allocator's makes up for one of core/'s.
+ * Another CPU clears it, so that no fence of the allocator's makes up for one of tree/'s.
  */
-#include "core/set.h"
+#include "placement/set.h"
 #include "store.h"
 
 static struct morsel_set freed, untouched;

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
-# kernel/core/ on a device in memory, recovered from every crash point.
+# The module's code for a store, on a device in memory, recovered from every crash point.
 
 CRASH_MODEL_SOURCES := $(wildcard tests/crash-model/*.c) tests/core/check.c tests/core/pick.c \
-	$(filter-out %/bundle.c %/runs.c %/space.c,$(wildcard kernel/core/*.c))
-CRASH_MODEL_HEADERS := $(wildcard kernel/core/*.h tests/core/*.h tests/crash-model/*.h)
+	$(wildcard kernel/tree/*.c kernel/pmem/check*.c) kernel/placement/set.c \
+	$(patsubst %,kernel/pmem/%.c,items recover signature)
+CRASH_MODEL_HEADERS := $(wildcard kernel/*/*.h tests/core/*.h tests/crash-model/*.h)
 
 # sites.c tells calls apart by their lines: it needs -g, and -O2 would merge some.
 build/tests/crash-model: $(CRASH_MODEL_SOURCES) $(CRASH_MODEL_HEADERS) \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Getting a frame to write to, after kernel/mm/morsel.c and unshare.c. */
+/* Getting a frame to write to, after kernel/morsel/morsel.c and unshare.c. */
 #include "store.h"
 
 void inode_unshare_leaf(struct inode *inode, u64 index)

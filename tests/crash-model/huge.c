@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Making huge leaves, after kernel/mm/huge.c. To core/ one is a leaf table that has its frames
+ * Making huge leaves, after kernel/huge/huge.c. To tree/ one is a leaf table that has its frames
  * before it goes into the tree. The device is too small for 512, so three stand for all.
  */
 #include "calls.h"

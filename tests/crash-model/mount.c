@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Mounting, after kernel/fs/persistent.c and load.c, and morsel_recover(). */
+/* Mounting, after kernel/pmem/mount.c and load.c, and morsel_recover(). */
 #include "store.h"
 
 struct store store;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What core/ takes from its surroundings: one thread, whose stores device.c records. */
+/* What tree/ takes from its surroundings: one thread, whose stores device.c records. */
 #ifndef MORSEL_PLATFORM_H
 #define MORSEL_PLATFORM_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A mounted store: what the module does around core/, less the VFS and the mappings. */
+/* A mounted store: what the module does around tree/, less the VFS and the mappings. */
 #ifndef CRASH_STORE_H
 #define CRASH_STORE_H
 

@@ -4,7 +4,7 @@
 #define CRASH_VIEW_H
 
 #include "check.h"
-#include "core/media.h"
+#include "pmem/media.h"
 
 #define PAGE		((u64)MORSEL_BLOCK_SIZE)
 #define MAX_PAGES	12

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Walking tables as an MMU would. This goes by Intel's manual, and uses nothing of core/. */
+/* Walking tables as an MMU would. This goes by Intel's manual, and uses nothing of tree/. */
 #include "fuzz.h"
 
 #define PRESENT		0x001ULL

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 # The fuzzer of the format's reader. For other cases: make test-format SEEDS='FIRST COUNT'
 
-FORMAT_TEST_SOURCES := $(wildcard tests/format/*.c kernel/core/check*.c) sbin/loss.c sbin/tally.c \
-	$(patsubst %,kernel/core/%.c,evict items recover scan share signature tree)
+FORMAT_TEST_SOURCES := $(wildcard tests/format/*.c kernel/pmem/check*.c) sbin/loss.c sbin/tally.c \
+	$(patsubst %,kernel/tree/%.c,evict scan share tree) \
+	$(patsubst %,kernel/pmem/%.c,items recover signature)
 
 build/tests/format-fuzz: $(FORMAT_TEST_SOURCES) tests/format/build.mk \
-		$(wildcard kernel/core/*.h sbin/*.h tests/format/*.h) | setup-compiler
+		$(wildcard kernel/*/*.h kernel/arch/*/*.h sbin/*.h tests/format/*.h) | setup-compiler
 	echo '  CC      $@'
 	mkdir -p $(@D)
 	$(COMPILE) -Itests/format -Isbin -Ikernel -fsanitize=address,undefined \

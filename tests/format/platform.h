@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What fsck gives core/, and the rest that loading a tree takes. There is one thread. */
+/* What fsck gives tree/, and the rest that loading a tree takes. There is one thread. */
 #ifndef MORSEL_FUZZ_PLATFORM_H
 #define MORSEL_FUZZ_PLATFORM_H
 

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Exported tables, the PtMap of Loeck and Dietrich: a file whose page n is leaf table n
+ * of a morsel. Its entries hold no reference, so they go before any table does.
+ */
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
+
+#include "morsel/morsel.h"
+
+/**
+ * struct morsel_export - one such file
+ * @link: in morsel->exports
+ * @source: the morsel, held
+ * @mapping: of the file's own inode
+ */
+struct morsel_export {
+	struct list_head link;
+	struct file *source;
+	struct address_space *mapping;
+};
+
+void morsel_exports_revoke(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	pgoff_t table = first / MORSEL_SLOTS, tables = last / MORSEL_SLOTS - table + 1;
+	struct morsel_export *export;
+
+	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
+	list_for_each_entry(export, &morsel->exports, link)
+		unmap_mapping_pages(export->mapping, table, tables, false);
+}
+
+/* A missing table is allocated, so that populating never has to tell us. */
+static vm_fault_t export_fault(struct vm_fault *vmf)
+{
+	struct morsel_export *export = vmf->vma->vm_file->private_data;
+	struct morsel *morsel = morsel_of(export->source->f_mapping);
+	pgoff_t index = vmf->pgoff * MORSEL_SLOTS;
+	struct morsel_node leaf;
+	vm_fault_t ret;
+	int err = -EFAULT;
+
+	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	if (vmf->pgoff < DIV_ROUND_UP(morsel_end(morsel), MORSEL_SLOTS))
+		err = morsel_populate_leaf(morsel, index, &leaf);
+	ret = err ? vmf_error(err) :
+	      vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(morsel_entry_page(leaf.entry)));
+	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+	return ret;
+}
+
+static const struct vm_operations_struct export_vm_operations = {
+	.fault		= export_fault,
+};
+
+/* As the file is read-only, a shared mapping of it can never become writable. */
+static int export_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	if (!(vma->vm_flags & VM_MAYSHARE) || (vma->vm_flags & (VM_MAYWRITE | VM_EXEC)))
+		return -EINVAL;
+	vm_flags_mod(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP, VM_MAYEXEC);
+	vma->vm_ops = &export_vm_operations;
+	return 0;
+}
+
+static int export_release(struct inode *inode, struct file *file)
+{
+	struct morsel_export *export = file->private_data;
+
+	filemap_invalidate_lock(export->source->f_mapping);
+	list_del(&export->link);
+	filemap_invalidate_unlock(export->source->f_mapping);
+	fput(export->source);
+	kfree(export);
+	return 0;
+}
+
+static const struct file_operations export_operations = {
+	.owner		= THIS_MODULE,
+	.mmap		= export_mmap,
+	.release	= export_release,
+};
+
+struct file *morsel_export_open(struct file *source)
+{
+	struct morsel_export *export = kzalloc(sizeof(*export), GFP_KERNEL_ACCOUNT);
+	struct file *file;
+
+	if (!export)
+		return ERR_PTR(-ENOMEM);
+	file = anon_inode_create_getfile("[morsel-tables]", &export_operations, export, O_RDONLY,
+					 NULL);
+	if (IS_ERR(file)) {
+		kfree(export);
+		return file;
+	}
+	export->source = get_file(source);
+	export->mapping = file->f_mapping;
+	filemap_invalidate_lock(source->f_mapping);
+	list_add(&export->link, &morsel_of(source->f_mapping)->exports);
+	filemap_invalidate_unlock(source->f_mapping);
+	return file;
+}

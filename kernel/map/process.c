@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One MMU notifier for each process that maps a morsel, from then until it exits.
+ *
+ * It is an interval notifier, as the other kind adds an SRCU grace period to every exit. Reading
+ * its sequence or removing it waits until no invalidation is active anywhere in the process,
+ * which busy threads can put off for ever. So neither is done while the process runs.
+ */
+#include <linux/hashtable.h>
+#include <linux/mm.h>
+#include <linux/mm_inline.h>
+
+#include "map/view.h"
+
+#define FREE_DELAY	(HZ / 10)
+
+static DEFINE_HASHTABLE(processes, 10);
+static DEFINE_SPINLOCK(processes_lock);		/* a leaf lock; lookups use RCU */
+static LLIST_HEAD(ended);
+
+static void free_ended(struct work_struct *work)
+{
+	struct morsel_process *process, *next;
+
+	llist_for_each_entry_safe(process, next, llist_del_all(&ended), ended) {
+		if (process->flushes_device)
+			dec_tlb_flush_pending(process->notifier.mm);
+		mmu_interval_notifier_remove(&process->notifier);
+		mutex_destroy(&process->lock);
+		kfree_rcu(process, rcu);
+		cond_resched();
+	}
+}
+
+static DECLARE_DELAYED_WORK(free_work, free_ended);
+
+/* It has no views. A notifier cannot remove itself. */
+static void process_end(struct morsel_process *process)
+{
+	lockdep_assert_held(&processes_lock);
+	if (hlist_unhashed(&process->link))
+		return;
+	hash_del_rcu(&process->link);
+	llist_add(&process->ended, &ended);
+	queue_delayed_work(system_unbound_wq, &free_work, FREE_DELAY);
+}
+
+static bool process_invalidate(struct mmu_interval_notifier *notifier,
+			       const struct mmu_notifier_range *range, unsigned long seq)
+{
+	struct morsel_process *process = container_of(notifier, struct morsel_process, notifier);
+	bool overlaps;
+
+	scoped_guard(spinlock, &process->views_lock)
+		overlaps = morsel_view_find(process, range->start, range->end);
+	if (overlaps) {
+		if (mmu_notifier_range_blockable(range))
+			mutex_lock(&process->lock);
+		else if (!mutex_trylock(&process->lock))
+			return false;
+		morsel_views_invalidate(process, range);
+		mutex_unlock(&process->lock);
+	}
+	if (range->event == MMU_NOTIFY_RELEASE) {
+		spin_lock(&processes_lock);
+		process_end(process);
+		spin_unlock(&processes_lock);
+	}
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops process_notifier_ops = {
+	.invalidate = process_invalidate,
+};
+
+/* The result, which may be NULL, is valid while the caller keeps @mm from exiting. */
+struct morsel_process *morsel_process_find(struct mm_struct *mm)
+{
+	struct morsel_process *process;
+
+	guard(rcu)();
+	hash_for_each_possible_rcu(processes, process, link, (unsigned long)mm)
+		if (process->notifier.mm == mm)
+			break;
+	return process;
+}
+
+/* The same, but NULL only for lack of memory or with a signal pending. */
+struct morsel_process *morsel_process_get(struct mm_struct *mm)
+{
+	struct morsel_process *process = morsel_process_find(mm);
+
+	mmap_assert_write_locked(mm);
+	if (process)
+		return process;
+	process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
+	if (!process)
+		return NULL;
+	init_rwsem(&process->entry_lock);
+	mutex_init(&process->lock);
+	spin_lock_init(&process->views_lock);
+	if (mmu_interval_notifier_insert_locked(&process->notifier, mm, 0, TASK_SIZE_MAX,
+						&process_notifier_ops)) {
+		kfree(process);
+		return NULL;
+	}
+	/* Linux may have put off inserting it. Our lock keeps threads from prolonging that. */
+	mmu_interval_read_begin(&process->notifier);
+	scoped_guard(spinlock, &processes_lock)
+		hash_add_rcu(processes, &process->link, (unsigned long)mm);
+	return process;
+}
+
+/* Those that are left map no morsel any more, and may be exiting just now. */
+void morsel_processes_exit(void)
+{
+	struct morsel_process *process;
+	struct hlist_node *next;
+	unsigned int bucket;
+
+	scoped_guard(spinlock, &processes_lock)
+		hash_for_each_safe(processes, bucket, next, process, link)
+			process_end(process);
+	flush_delayed_work(&free_work);
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reading and writing the upper entries of a process, and flushing after it. */
+#include <linux/smp.h>
+
+#include "frames/counters.h"
+#include "frames/frames.h"
+#include "map/slot.h"
+
+/* Slots of order 4 that one process may have attached. */
+#define MAX_TOP_SLOTS	4
+
+/**
+ * morsel_slot_walk() - go down the process's own tables towards an address
+ * @mm: the process
+ * @addr: an address in a shared mapping of a morsel, where any 2 MiB entry is ours
+ * @slot: in, the order to stop at; out, the slot where the walk stopped, which
+ *	is a higher one if that is empty or attached
+ *
+ * Return: the entry that the slot held.
+ */
+u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slot *slot)
+{
+	struct morsel_node table = { __pa(mm->pgd), morsel_max_slot_order() + 1 };
+	unsigned int order = slot->order;
+
+	do {
+		slot->entry = morsel_table_slot(table, addr >> PAGE_SHIFT);
+		slot->order = --table.order;
+		table.entry = READ_ONCE(*slot->entry);
+	} while (table.order > order && table.entry && !morsel_entry_is_shared(table.entry));
+	return table.entry;
+}
+
+/* The subtree attached at @addr; its entry is 0 if there is none. */
+struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr)
+{
+	struct morsel_slot slot = { .order = 1 };
+	u64 entry = morsel_slot_walk(mm, addr, &slot);
+
+	return (struct morsel_node){ morsel_entry_is_shared(entry) ? entry : 0, slot.order };
+}
+
+/* Whether the process may attach another slot of order 4. */
+bool morsel_slot_top_has_room(struct mm_struct *mm)
+{
+	unsigned int i, count = 0;
+
+	for (i = 0; i < KERNEL_PGD_BOUNDARY; i++)
+		count += morsel_entry_is_shared(READ_ONCE(mm->pgd[i].pgd));
+	return count < MAX_TOP_SLOTS;
+}
+
+/*
+ * Point @slot at the table or the 2 MiB that @entry names. One above order 1
+ * must never be made empty: Linux's walkers read those again after they have tested them.
+ * Returns false if a racer has taken the last slot of order 4.
+ */
+bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
+{
+	spinlock_t *lock;	/* the one that Linux takes to change this entry */
+	bool allowed = true;
+
+	if (WARN_ON_ONCE(!entry))
+		return false;
+	/* Rebuilt, as an entry read from the top table may carry PTI's NX. */
+	if (!morsel_entry_is_huge(entry))
+		entry = (entry & MORSEL_PHYS_MASK) | _PAGE_TABLE;
+
+	lock = slot.order == 1 ? pmd_lockptr(mm, (pmd_t *)slot.entry) : &mm->page_table_lock;
+	spin_lock(lock);
+	if (slot.order == MORSEL_MAX_ORDER && morsel_entry_is_shared(entry))
+		allowed = morsel_slot_top_has_room(mm);
+	if (slot.order < morsel_max_slot_order())
+		WRITE_ONCE(*slot.entry, entry);
+	else if (allowed)
+		morsel_set_top_entry(slot.entry, entry);
+	spin_unlock(lock);
+	return allowed;
+}
+
+/* If the process has a private entry for @page at @addr, make that writable and say so. */
+bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct page *page)
+{
+	struct morsel_slot slot = { .order = 1 };
+	struct morsel_node leaf = { morsel_slot_walk(mm, addr, &slot), 1 };
+	u64 *entry, old;
+	bool found;
+
+	if (!leaf.entry || morsel_entry_is_shared(leaf.entry))
+		return false;
+	entry = morsel_table_slot(leaf, addr >> PAGE_SHIFT);
+	morsel_table_lock(leaf);
+	old = READ_ONCE(*entry);
+	found = (old & _PAGE_PRESENT) && morsel_entry_page(old) == page;
+	if (found)
+		WRITE_ONCE(*entry, morsel_entry_writable(old & ~_PAGE_UFFD_WP) | _PAGE_ACCESSED |
+				   _PAGE_SOFT_DIRTY);
+	morsel_table_unlock(leaf);
+	return found;
+}
+
+static void flush_this_cpu(void *addr)
+{
+	/* As in flush_tlb_func(): an idle CPU leaves the process, and gets no more interrupts. */
+	if (morsel_tlb_is_lazy())
+		leave_mm();
+	else if ((unsigned long)addr == MORSEL_FLUSH_ALL)
+		morsel_flush_tlb_local();
+	else
+		morsel_flush_tlb_one((unsigned long)addr);
+}
+
+/*
+ * flush_tlb_mm(), which is not exported. It protects two things after a detach:
+ * no CPU keeps a translation or a cached pointer into the morsel's tables, and
+ * whoever was walking them with interrupts off, fast GUP or populate_attached(),
+ * has finished. Hence real interrupts, to lazy CPUs too. Unless @addr is
+ * MORSEL_FLUSH_ALL, only the entry for that page has changed.
+ */
+void morsel_flush_tlb(struct mm_struct *mm, unsigned long addr)
+{
+	/*
+	 * Pairs with switch_mm_irqs_off(), which joins the mask and then reads the
+	 * generation: a CPU gets our interrupt, or flushes when it next runs @mm.
+	 */
+	morsel_inc_tlb_gen(mm);
+	on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, (void *)addr, true);
+	morsel_count(MORSEL_FLUSHES, 1);
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Eviction and destruction, in post-order: a node leaves its parent after all
+ * its children have left it, and is freed only then. The tree is valid after
+ * every step. A leaf table that other trees hold too is let go as a whole.
+ */
+#include "tree/share.h"
+
+static const struct morsel_node nothing;
+
+bool morsel_table_is_empty(struct morsel_node table)
+{
+	u64 absent = morsel_absent[table.order - 1];
+	u64 *slots = morsel_table_slots(table);
+	unsigned int i;
+
+	for (i = 0; i < MORSEL_SLOTS; i++)
+		if (READ_ONCE(slots[i]) != absent)
+			return false;
+	return true;
+}
+
+static void node_release(struct morsel_tree *tree, struct morsel_node node, u64 index);
+
+/* Evict [@first, @last], which lies under @node. Returns true if @node can go too. */
+static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 first, u64 last,
+		       bool keep_upper)
+{
+	u64 index, end;
+
+	if (!node.order)
+		return true;
+	if (node.order == 1 && morsel_node_is_shared(node))
+		return last - first == MORSEL_SLOTS - 1;
+
+	for (index = first; index <= last; index = end + 1) {
+		struct morsel_node child = morsel_table_child(node, index);
+
+		end = morsel_node_last(child.order, index, last);
+		if (!child.entry || !node_evict(tree, child, index, end, keep_upper))
+			continue;
+
+		morsel_node_replace(tree, node, index, nothing);
+		node_release(tree, child, index);
+	}
+	cond_resched();
+	return (node.order == 1 || !keep_upper) && morsel_table_is_empty(node);
+}
+
+/* Let go of @leaf and the frames in it, unless nobody else holds it: then return true. */
+bool morsel_leaf_leave(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
+{
+	u64 index, frames = 0;
+
+	/* First, as the frames may be freed once we no longer hold their table. */
+	for (index = first; index < first + MORSEL_SLOTS; index++) {
+		struct morsel_node frame = morsel_table_child(leaf, index);
+
+		if (frame.entry) {
+			morsel_frame_disown(tree, index, frame);
+			frames++;
+		}
+	}
+	cond_resched();
+	if (morsel_leaf_put(tree, leaf))
+		return true;
+	morsel_node_account(tree, 0, -(s64)frames);
+	return false;
+}
+
+/* Let go of @leaf, which has left the tree with its frames in it. */
+void morsel_leaf_release(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
+{
+	if (morsel_node_is_shared(leaf) && !morsel_leaf_leave(tree, leaf, first))
+		return;
+	node_evict(tree, leaf, first, first + MORSEL_SLOTS - 1, false);
+	morsel_node_free(tree, leaf);
+}
+
+static void node_release(struct morsel_tree *tree, struct morsel_node node, u64 index)
+{
+	if (!node.order) {
+		if (!tree->is_mirror)
+			morsel_frame_release(tree, index, node);
+	} else if (node.order == 1 &&
+		   (morsel_node_is_shared(node) || !morsel_table_is_empty(node))) {
+		morsel_leaf_release(tree, node, index);
+	} else {
+		morsel_node_free(tree, node);
+	}
+}
+
+/**
+ * morsel_tree_evict() - free the frames in a range, and the tables that empties
+ * @tree: the tree; evict a mirror before its source
+ * @first: the first index
+ * @last: the last index
+ * @keep_upper: free no table above the leaves, as someone may be walking it
+ *
+ * A shared leaf table that the range covers in part is left as it is. If it has
+ * frames in the range, call morsel_tree_unshare_leaf() first.
+ */
+void morsel_tree_evict(struct morsel_tree *tree, u64 first, u64 last, bool keep_upper)
+{
+	struct morsel_node root = morsel_tree_root(tree);
+
+	last = morsel_node_last(root.order, 0, last);
+	if (!root.entry || first > last || !node_evict(tree, root, first, last, keep_upper))
+		return;
+	morsel_node_replace(tree, nothing, 0, nothing);
+	node_release(tree, root, first);
+}

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Counting the holders of leaf tables and frames, and getting one's own again. */
+#include "tree/share.h"
+
+/* A node's state: how many hold it besides the first, and one flag. */
+#define STATE_EXPOSED	(1ULL << 63)
+#define STATE_OTHERS	(STATE_EXPOSED - 1)
+
+static u64 state_of(struct morsel_node node)
+{
+	/* Pairs with node_put(): who finds itself alone finds the others done. */
+	return smp_load_acquire(morsel_node_state(node));
+}
+
+bool morsel_node_is_shared(struct morsel_node node)
+{
+	return state_of(node) & STATE_OTHERS;
+}
+
+/* Whether @leaf may have writable entries from before it was shared. */
+bool morsel_leaf_is_exposed(struct morsel_node leaf)
+{
+	return state_of(leaf) & STATE_EXPOSED;
+}
+
+/* Returns true, and changes nothing, if the caller is the only holder. */
+static bool node_put(struct morsel_node node)
+{
+	u64 state;
+
+	do {
+		state = state_of(node);
+		if (!(state & STATE_OTHERS))
+			return true;
+	} while (cmpxchg(morsel_node_state(node), state, state - 1) != state);
+	return false;
+}
+
+static void leaf_end_exposure(struct morsel_node leaf)
+{
+	/* Pairs with state_of(): whoever finds the flag clear finds the entries as they stay. */
+	smp_store_release(morsel_node_state(leaf), state_of(leaf) & ~STATE_EXPOSED);
+}
+
+/*
+ * Returns false if @leaf stays exposed, as a frame is pinned: morsel_tree_unshare_leaf() mends
+ * that. An exposed leaf is attached for writing nowhere, so there is nothing to flush.
+ */
+bool morsel_leaf_protect(struct morsel_node leaf)
+{
+	u64 *slot = morsel_table_slots(leaf), *end = slot + MORSEL_SLOTS;
+	bool done = true;
+
+	if (!morsel_leaf_is_exposed(leaf))
+		return true;
+	morsel_table_lock(leaf);
+	if (morsel_leaf_is_exposed(leaf)) {
+		for (; slot < end; slot++) {
+			struct morsel_node frame = { .entry = READ_ONCE(*slot) };
+
+			if (!(frame.entry & MORSEL_ENTRY_WRITE))
+				continue;
+			if (morsel_frame_is_pinned(frame))
+				done = false;
+			else
+				WRITE_ONCE(*slot, morsel_entry_read_only(frame.entry));
+		}
+		if (done)
+			leaf_end_exposure(leaf);
+	}
+	morsel_table_unlock(leaf);
+	return done;
+}
+
+/* If @leaf, which starts at @first, has come back to the tree that shared it, leave it writable. */
+bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
+{
+	u64 index;
+
+	if (!morsel_leaf_is_exposed(leaf) || morsel_node_is_shared(leaf))
+		return !morsel_node_is_shared(leaf);
+	for (index = first; index < first + MORSEL_SLOTS; index++) {
+		struct morsel_node frame = morsel_table_child(leaf, index);
+
+		if (frame.entry & MORSEL_ENTRY_WRITE && !morsel_frame_is_home(tree, index, frame))
+			return false;
+	}
+	morsel_table_lock(leaf);
+	leaf_end_exposure(leaf);
+	morsel_table_unlock(leaf);
+	return true;
+}
+
+/* Count one more holder, who accounts for it. A leaf's state changes only under its lock. */
+void morsel_leaf_get(struct morsel_node leaf)
+{
+	u64 *word = morsel_node_state(leaf), state;
+
+	morsel_table_lock(leaf);
+	state = READ_ONCE(*word);
+	/* One that is shared already has gained no writable entry since it was marked. */
+	if (!(state & STATE_OTHERS))
+		state |= STATE_EXPOSED;
+	WRITE_ONCE(*word, state + 1);
+	morsel_table_unlock(leaf);
+}
+
+/*
+ * Let go of @leaf, which has left @tree. Returns true if nobody else holds it: then
+ * the caller still does, and frees it. The lock waits for walkers that came through
+ * @tree, who must not see what the remaining holder puts into it. That one may free
+ * the table before we have unlocked it, which is safe as tables go by RCU.
+ */
+bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf)
+{
+	bool alone;
+
+	morsel_table_lock(leaf);
+	alone = node_put(leaf);
+	morsel_table_unlock(leaf);
+	if (!alone)
+		morsel_node_account(tree, 1, -1);
+	return alone;
+}
+
+void morsel_frame_get(struct morsel_node frame)
+{
+	u64 state;
+
+	do {
+		state = state_of(frame);
+	} while (cmpxchg(morsel_node_state(frame), state, state + 1) != state);
+}
+
+/* Let go of @frame, which has left @tree at @index and is mapped there no more. */
+void morsel_frame_release(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+{
+	morsel_frame_disown(tree, index, frame);
+	if (node_put(frame))
+		morsel_node_free(tree, frame);
+	else
+		morsel_node_account(tree, 0, -1);
+}
+
+/* Replace *@frame by a new, writable copy, which is to go into @tree at @index. */
+int morsel_frame_duplicate(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+			   bool paid)
+{
+	struct morsel_node copy = { .order = 0 };
+	int err = paid ? morsel_node_alloc_paid(tree, index, &copy) :
+			 morsel_node_alloc(tree, index, &copy);
+
+	if (err)
+		return err;
+	err = morsel_frame_copy(copy, *frame);
+	if (err) {
+		morsel_node_free(tree, copy);
+		return err;
+	}
+	morsel_tree_persist(tree, morsel_table_slots(copy), MORSEL_NODE_SIZE);
+	*frame = copy;
+	return 0;
+}
+
+/* Whether sharing stands in the way of using the frame or the hole at @index, or of a @write. */
+bool morsel_tree_must_unshare(struct morsel_tree *tree, u64 index, bool write)
+{
+	struct morsel_node leaf = morsel_tree_find(tree, index, 1);
+	u64 entry;
+
+	if (!leaf.entry)
+		return false;
+	if (morsel_leaf_is_exposed(leaf) && !morsel_leaf_protect(leaf))
+		return true;
+	entry = morsel_table_child(leaf, index).entry;
+	if (!entry)
+		return morsel_node_is_shared(leaf);
+	return write && !(entry & MORSEL_ENTRY_WRITE);
+}
+
+/* Empty and free @leaf, which is in no tree. @tree does not count its frames as its own. */
+static void leaf_discard(struct morsel_tree *tree, struct morsel_node leaf)
+{
+	unsigned int i;
+
+	for (i = 0; i < MORSEL_SLOTS; i++) {
+		struct morsel_node frame = morsel_table_child(leaf, i);
+
+		if (!frame.entry)
+			continue;
+		morsel_table_lock(leaf);
+		WRITE_ONCE(*morsel_table_slot(leaf, i), 0);
+		morsel_table_unlock(leaf);
+		if (node_put(frame)) {
+			morsel_node_account(tree, 0, 1);
+			morsel_node_free(tree, frame);
+		}
+	}
+	morsel_node_free(tree, leaf);
+}
+
+/* Put a new frame into @copy wherever the exposed @leaf, which starts at @first, is writable. */
+static int leaf_alloc_spares(struct morsel_tree *tree, struct morsel_node leaf,
+			     struct morsel_node copy, u64 first)
+{
+	u64 index;
+
+	for (index = first; index < first + MORSEL_SLOTS; index++) {
+		struct morsel_node spare = { .order = 0 };
+		int err;
+
+		if (!(morsel_table_child(leaf, index).entry & MORSEL_ENTRY_WRITE))
+			continue;
+		err = morsel_tree_is_covered(tree) ? morsel_node_alloc_paid(tree, index, &spare) :
+						     morsel_node_alloc(tree, index, &spare);
+		if (err)
+			return err;
+		/* It takes the place of a frame that is counted. */
+		morsel_node_account(tree, 0, -1);
+		*morsel_table_slot(copy, index) = spare.entry;
+	}
+	return 0;
+}
+
+/*
+ * If the frame at @index of @leaf is still writable, fill @spare with its data. Returns which
+ * of the two goes into the copy of @leaf; or 0, and then the frame is read-only.
+ */
+static u64 leaf_part_frame(struct morsel_tree *tree, struct morsel_node leaf, u64 index,
+			   struct morsel_node spare)
+{
+	u64 *slot = morsel_table_slot(leaf, index), own = 0;
+	struct morsel_node frame = { .order = 0 };
+
+	/* Without the lock, the frame's own tree could take it out and free it. */
+	morsel_table_lock(leaf);
+	frame.entry = READ_ONCE(*slot);
+	if (frame.entry & MORSEL_ENTRY_WRITE && !morsel_frame_copy(spare, frame)) {
+		morsel_tree_persist(tree, morsel_table_slots(spare), MORSEL_NODE_SIZE);
+		own = morsel_frame_is_home(tree, index, frame) ? frame.entry : spare.entry;
+	}
+	if (own != spare.entry) {
+		WRITE_ONCE(*slot, morsel_entry_read_only(own ? spare.entry : frame.entry));
+		morsel_tree_persist(tree, slot, sizeof(*slot));
+	}
+	morsel_table_unlock(leaf);
+	return own;
+}
+
+/* The entry for @index in a copy of @leaf. A @spare that is not needed is freed. */
+static u64 leaf_copy_entry(struct morsel_tree *tree, struct morsel_node leaf, u64 index,
+			   struct morsel_node spare)
+{
+	u64 own = spare.entry ? leaf_part_frame(tree, leaf, index, spare) : 0;
+	struct morsel_node frame;
+
+	if (own) {
+		if (own != spare.entry)
+			morsel_frame_disown(tree, index, spare);
+		return own;
+	}
+	if (spare.entry) {
+		morsel_node_account(tree, 0, 1);
+		morsel_node_free(tree, spare);
+	}
+	frame = morsel_table_child(leaf, index);
+	if (frame.entry)
+		morsel_frame_get(frame);
+	return frame.entry;
+}
+
+/*
+ * Make the leaf table at @index the tree's own, and not exposed. Unless it was the tree's own
+ * and can be protected, this replaces it, and needs the same exclusion as evicting from it.
+ */
+int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index)
+{
+	struct morsel_node leaf = morsel_tree_find(tree, index, 1), copy = { .order = 1 };
+	u64 first = index - index % MORSEL_SLOTS;
+	bool is_protected;
+	int err;
+
+	if (!leaf.entry)
+		return 0;
+	is_protected = morsel_leaf_protect(leaf);
+	if (morsel_leaf_take_back(tree, leaf, first))
+		return 0;
+	err = morsel_node_alloc_paid(tree, first, &copy);
+	if (err)
+		return err;
+	err = is_protected ? 0 : leaf_alloc_spares(tree, leaf, copy, first);
+	if (err) {
+		leaf_discard(tree, copy);
+		return err;
+	}
+
+	for (index = first; index < first + MORSEL_SLOTS; index++)
+		*morsel_table_slot(copy, index) = leaf_copy_entry(tree, leaf, index,
+								  morsel_table_child(copy, index));
+	morsel_tree_persist(tree, morsel_table_slots(copy), MORSEL_NODE_SIZE);
+	morsel_tree_set(tree, first, copy);
+	if (morsel_leaf_put(tree, leaf))
+		leaf_discard(tree, leaf);
+	return 0;
+}

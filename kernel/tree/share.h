@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Trees that hold the same leaf tables and frames, after a snapshot.
+ *
+ * A leaf table counts the slots that point to it, and a frame counts the leaf
+ * tables that do. No tree refers to another, so it does not matter how long the
+ * chain of snapshots is, or in which order they go. Three things always hold:
+ *
+ *  - A shared leaf table gains and loses no frame. Its holder copies it first.
+ *  - A frame that is in more than one leaf table is read-only in each.
+ *  - Sharing a leaf table leaves its entries as they are, and marks it exposed. It
+ *    is write-protected before anyone reads or writes through it.
+ *
+ * A frame that something refers to at that moment may be the target of I/O that began before
+ * the snapshot. It goes to the tree that it came from, and the others get a copy in its place.
+ * That is the one change to a shared leaf table, and nobody has seen the frame through it yet.
+ *
+ * A node becomes shared only while everyone is kept out of the tree that has it.
+ * It may cease to be shared at any moment.
+ */
+#ifndef MORSEL_TREE_SHARE_H
+#define MORSEL_TREE_SHARE_H
+
+#include "tree/tree.h"
+
+/* What tree/ needs from a source of frames, to share them. */
+
+/* A word of tree/'s own beside each frame and leaf table; zero in a new one. */
+u64 *morsel_node_state(struct morsel_node node);
+/* @tree has gained or lost nodes without their being allocated or freed. */
+void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta);
+/* morsel_node_alloc() in the place of a node that @tree pays for: a full store permits it. */
+int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_node *node);
+/* @tree is about to let go of @frame, which may live on in another. */
+void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+int morsel_frame_copy(struct morsel_node to, struct morsel_node from);
+/* Whether something may still write to @frame that no entry can stop. */
+bool morsel_frame_is_pinned(struct morsel_node frame);
+/* Whether @tree had @frame at @index when it was last writable, and has kept it since. */
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+/* Whether the copies of its shared frames have been paid for. */
+bool morsel_tree_is_covered(struct morsel_tree *tree);
+bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf);
+
+/* share.c */
+bool morsel_node_is_shared(struct morsel_node node);
+bool morsel_leaf_is_exposed(struct morsel_node leaf);
+bool morsel_leaf_protect(struct morsel_node leaf);
+bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
+void morsel_leaf_get(struct morsel_node leaf);
+bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf);
+void morsel_frame_get(struct morsel_node frame);
+void morsel_frame_release(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+int morsel_frame_duplicate(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+			   bool paid);
+bool morsel_tree_must_unshare(struct morsel_tree *tree, u64 index, bool write);
+int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index);
+
+/* clone.c */
+
+/**
+ * struct morsel_clone - makes a range of one tree hold what a range of another does
+ * @to: the destination, which may be @from if the ranges do not overlap
+ * @from: the source
+ * @to_first: the first index in @to
+ * @from_first: the first index in @from
+ * @count: the number of indices, at least one
+ * @height: the least order that the root of @to shall have, which spans the range
+ * @frames: how many frames the source's range holds, or 0 to have them counted
+ * @protect: someone may still be walking the tables of @to, and must not come upon
+ *	an exposed leaf table of @from
+ * @scan: look at every frame, and copy each that something else refers to
+ * @needs: set by preparing: the leaf tables that @to will gain, and the pinned
+ *	frames that must be copied. The caller pays for both before committing.
+ * @gained: leaf tables that committing has shared, and accounts for at its end
+ */
+struct morsel_clone {
+	struct morsel_tree *to;
+	struct morsel_tree *from;
+	u64 to_first;
+	u64 from_first;
+	u64 count;
+	unsigned int height;
+	u64 frames;
+	bool protect;
+	bool scan;
+	struct morsel_census needs;
+	u64 gained;
+};
+
+int morsel_clone_prepare(struct morsel_clone *clone);
+int morsel_clone_commit(struct morsel_clone *clone);
+
+#endif /* MORSEL_TREE_SHARE_H */
