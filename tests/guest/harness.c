@@ -7,6 +7,8 @@
  *
  * SKIPS has the patterns of the tests that may skip, and any other that does fails.
  * Without it those may that need more than a plain guest, provided that one test passes.
+ *
+ * The output is TAP version 13. A test's diagnostics come before its result.
  */
 #include <fnmatch.h>
 #include <poll.h>
@@ -22,6 +24,7 @@
 
 #define TIMEOUT_MS	(300 * 1000)
 #define EXIT_SKIP	77
+#define REASON_SIZE	256
 
 #define PLAIN_GUEST_SKIPS "*@pmem kvm.* zones.* *.every_allocation_failure_*"
 
@@ -34,6 +37,8 @@ static struct test {
 	bool is_huge;
 } tests[2048];
 static size_t nr_tests;
+/* Shared with the test's process, which writes it before it exits with EXIT_SKIP. */
+static char *skip_reason;
 
 bool on_morselfs, on_huge;
 const char *store_device;
@@ -116,7 +121,7 @@ void fail_at(const char *file, int line, const char *format, ...)
 
 void skip(const char *reason)
 {
-	dprintf(STDOUT_FILENO, "# skipped: %s\n", reason);
+	snprintf(skip_reason, REASON_SIZE, "%s", reason);
 	_exit(EXIT_SKIP);
 }
 
@@ -264,7 +269,7 @@ static enum outcome run_test(const struct test *test)
 		mount_device();
 		OK(chmod(STORE_PATH, 01777));
 	} else {
-		puts("# skipped: needs persistent memory: tools/vm --pmem");
+		strcpy(skip_reason, "needs persistent memory: tools/vm --pmem");
 		return SKIPPED;
 	}
 	outcome = run_process(test);
@@ -287,7 +292,7 @@ static bool may_skip(const char *name)
 	while (patterns)
 		if (!fnmatch(strsep(&patterns, " "), name, 0))
 			return true;
-	puts("# but SKIPS does not name it");
+	printf("# skipped (%s), but SKIPS does not name it\n", skip_reason);
 	return false;
 }
 
@@ -299,12 +304,34 @@ static double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+static void drop_unselected(const char * const *patterns)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < nr_tests; i++)
+		if (is_selected(tests[i].name, patterns))
+			tests[kept++] = tests[i];
+	nr_tests = kept;
+}
+
+static void report(size_t number, const char *name, enum outcome outcome, double seconds)
+{
+	if (outcome == SKIPPED)
+		printf("ok %zu - %s # SKIP %s (%.1f s)\n", number, name, skip_reason, seconds);
+	else
+		printf("%s %zu - %s # %.1f s\n", outcome == PASSED ? "ok" : "not ok", number, name,
+		       seconds);
+}
+
 int main(int argc, char **argv)
 {
-	static const char * const words[] = { "ok  ", "FAIL", "skip" };
 	int totals[3] = { 0 };
 
 	setvbuf(stdout, NULL, _IONBF, 0);
+	drop_unselected((const char **)argv + 1);
+	printf("TAP version 13\n1..%zu\n", nr_tests);
+
+	skip_reason = (char *)OK(mmap(NULL, REASON_SIZE, RW, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 	OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
 	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, RLIM_INFINITY }));
 	mkdir(STORE_PATH, 0755);
@@ -312,17 +339,19 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; i < nr_tests; i++) {
 		double start = now();
-		enum outcome outcome;
+		enum outcome outcome = run_test(&tests[i]);
 
-		if (!is_selected(tests[i].name, (const char **)argv + 1))
-			continue;
-		outcome = run_test(&tests[i]);
 		if (outcome == SKIPPED && !may_skip(tests[i].name))
 			outcome = FAILED;
 		totals[outcome]++;
-		printf("%s %s (%.1f s)\n", words[outcome], tests[i].name, now() - start);
+		report(i + 1, tests[i].name, outcome, now() - start);
 	}
-	printf("%d passed, %d failed, %d skipped\n", totals[PASSED], totals[FAILED],
+	printf("# %d passed, %d failed, %d skipped\n", totals[PASSED], totals[FAILED],
 	       totals[SKIPPED]);
-	return totals[FAILED] || !(totals[PASSED] || (totals[SKIPPED] && getenv("SKIPS")));
+	if (totals[FAILED])
+		return EXIT_FAILURE;
+	if (totals[PASSED] || (totals[SKIPPED] && getenv("SKIPS")))
+		return EXIT_SUCCESS;
+	puts("Bail out! No test has run: check the patterns, and what the guest provides");
+	return EXIT_FAILURE;
 }
