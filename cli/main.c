@@ -95,26 +95,27 @@ static void print_overview(void)
 {
 	size_t i;
 
-	puts("usage: morsel COMMAND [OPTION...] [OPERAND...]\n\n"
-	     "Manage morsels: files in memory whose page tables all processes share.\n");
+	puts("Usage: morsel COMMAND [OPTION...] [OPERAND...]\n\n"
+	     "Manage morsels: files in memory whose page tables all processes share.\n\n"
+	     "Commands:");
 	for (i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
-	puts("\n"
+	puts("\nOptions:\n"
 	     "  -j, --json     print JSON\n"
 	     "  -h, --help     print this, or after a command, its help\n"
 	     "  -V, --version  print the version\n\n"
-	     "Example:\n"
+	     "Examples:\n"
 	     "  morsel create /mnt/morsel/data 1G && morsel stat /mnt/morsel/data");
 }
 
 static void print_help(void)
 {
-	printf("usage: morsel %s [OPTION...]%s%s\n\n%s.\n%s", command->name,
+	printf("Usage: morsel %s [OPTION...]%s%s\n\n%s.\n%s", command->name,
 	       *command->operands ? " " : "", command->operands, command->summary,
 	       command->details);
 	printf("  -j, --json             print JSON\n"
 	       "  -h, --help             print this\n\n"
-	       "Example:\n  %s\n", command->example);
+	       "Examples:\n  %s\n", command->example);
 }
 
 /* As getopt_long(), but returns only the caller's own options. */

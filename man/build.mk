@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: MIT
-# The manual pages, from the headers, each program's --help and the files here.
+# The manual pages, from the files here, the headers' definitions and each program's --help.
 
 MANDIR ?= $(PREFIX)/share/man
-MAN_PYTHON := python3 -B
+MAN_MISSING := $(strip $(foreach tool,scdoc help2man,$(if $(shell command -v $(tool)),,$(tool))))
 
 # sbin/build.mk is read later, and knows whether there is a mkfs.morselfs.
 .SECONDEXPANSION:
-build/man/man3/libmorsel.3: build/bin/morsel $$(SBIN_PROGRAMS) include/morsel.h \
-		include/linux/morselfs.h Makefile $(wildcard man/*.py man/*.in man/*.ini)
-	echo '  MAN     build/man'
-	$(MAN_PYTHON) man/make_pages.py $(VERSION) build/man build/bin/morsel $(SBIN_PROGRAMS)
+build/man/.complete: build/bin/morsel $$(SBIN_PROGRAMS) include/morsel.h include/linux/morselfs.h \
+		Makefile $(wildcard man/*)
+	$(if $(MAN_MISSING),$(error the manual pages need $(MAN_MISSING); install that first))
+	echo '  MAN     $(@D)'
+	man/make-pages $(VERSION) $(@D) build/bin/morsel $(SBIN_PROGRAMS)
+	touch $@
 
 .PHONY: man install-man
-man: build/man/man3/libmorsel.3 ## Build the manual pages in build/man
+man: build/man/.complete ## Build the manual pages in build/man
 
 install-man: man
 	echo '  INSTALL manual pages in' '$(DESTDIR)$(MANDIR)'
@@ -25,14 +27,14 @@ install-man: man
 		fi || exit; \
 	done
 
-# The library and the commands need only a compiler, so without Python the pages are left out.
-ifeq ($(shell $(MAN_PYTHON) -Sc 'import sys; print(sys.version_info >= (3, 10))' 2>&1),True)
+# The library and the commands need only a compiler, so without the tools the pages are left out.
+ifeq ($(MAN_MISSING),)
 all: man
 install: install-man
 else
 .PHONY: install-without-man
 install: install-without-man
 install-without-man:
-	echo 'Leaving out the manual pages, which need Python 3.10 or later;' \
-		'install python3, and run make install again' >&2
+	echo 'Leaving out the manual pages, which need scdoc and help2man;' \
+		'install $(MAN_MISSING), and run make install again' >&2
 endif

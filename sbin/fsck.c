@@ -19,6 +19,7 @@ const struct program program = {
 	.help = "Check a persistent store that is not mounted. Only -y, -L and -U write.\n"
 		"It exits with 0 if the store is sound, 1 if it has been mended, 4 if it has\n"
 		"a fault, 8 if it cannot be checked, and 16 for a usage error.\n\n"
+		"Options:\n"
 		"  -y, --mend             mend each fault by dropping what has it\n"
 		"  -n, --no-change        change nothing, as by default\n"
 		"  -L, --label LABEL      give a sound store this label; '' removes it\n"

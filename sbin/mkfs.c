@@ -16,6 +16,7 @@
 const struct program program = {
 	.name = "mkfs.morselfs",
 	.help = "Make an empty store on an NVDIMM in fsdax mode, or in an image file.\n\n"
+		"Options:\n"
 		"  -f, --force            overwrite a filesystem or a partition table\n"
 		"  -L, --label LABEL      give it a label of up to 48 bytes\n"
 		"  -U, --uuid UUID        give it this UUID, and not a random one\n"

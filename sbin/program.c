@@ -75,10 +75,10 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	option = getopt_long(argc, argv, letters, options, NULL);
 	switch (option) {
 	case 'h':
-		printf("usage: %s [OPTION...] DEVICE\n\n%s"
+		printf("Usage: %s [OPTION...] DEVICE\n\n%s"
 		       "  -h, --help             print this\n"
 		       "  -V, --version          print the version\n\n"
-		       "Example:\n  %s\n", program.name, program.help, program.example);
+		       "Examples:\n  %s\n", program.name, program.help, program.example);
 		finish(EXIT_SUCCESS);
 	case 'V':
 		say("%s %s, for format %d", program.name, morsel_version(), MORSEL_VERSION);

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The manual pages, as installed: they are well formed, and leave nothing out."""
 
-import configparser
 import os
 import re
 import subprocess
@@ -56,8 +55,19 @@ def exported(prefix):
     return names
 
 
+def prototypes(code):
+    """Each call's prototype, whatever its line breaks."""
+    found = re.finditer(r"^ *\w[\w *]*\b(morsel_\w+)\([^;]*;", code, re.MULTILINE)
+    return {match[1]: " ".join(match[0].split()).replace("( ", "(") for match in found}
+
+
 def test_mandoc_has_no_complaint(pages):
-    assert run("mandoc", "-Tlint", *pages) == ""
+    """But for two habits of the tools: scdoc's empty paragraphs, and help2man's date."""
+    command = ["mandoc", "-Tlint", "-Wwarning", *pages]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    habits = re.compile(r"skipping paragraph macro: PP empty|cannot parse date")
+    assert not result.stderr
+    assert [line for line in result.stdout.splitlines() if not habits.search(line)] == []
 
 
 def test_groff_has_no_complaint(pages):
@@ -75,41 +85,46 @@ def test_man_finds_every_call(prefix):
         assert f"{name}(3)" in part(index, "Calls")
 
 
-def test_every_call_has_its_summary_and_result(prefix):
-    table = configparser.ConfigParser()
-    table.read(ROOT / "man/calls.ini")
-    listed = [name for title in table.sections() for name in title.split()]
-    assert sorted(listed) == sorted(exported(prefix)), "man/calls.ini needs mending"
+def test_every_call_that_can_fail_has_its_result(prefix):
+    for name, prototype in prototypes((prefix / "include/morsel.h").read_text()).items():
+        if not re.match(r"void \w|(const )?char ", prototype):
+            assert f"{name}()" in part(read(prefix, f"{name}.3"), "RETURN VALUE")
 
 
-def test_synopses_agree_with_the_header(prefix, pages, tmp_path):
-    source = tmp_path / "synopses.c"
+def test_synopses_agree_with_the_header(prefix, pages):
     calls = [page.name for page in pages if page.name.startswith("morsel_")]
-    source.write_text("".join(part(read(prefix, page), "SYNOPSIS") for page in calls))
-    run("cc", "-fsyntax-only", "-Werror", f"-I{prefix}/include", source)
+    shown = prototypes("".join(part(read(prefix, page), "SYNOPSIS") for page in calls))
+    assert shown == prototypes((prefix / "include/morsel.h").read_text())
+    assert sorted(shown) == sorted(exported(prefix))
 
 
-def test_no_line_of_the_header_is_lost(prefix, pages):
-    """Each line's words are in some page; a sentence may move, and "It" become a name."""
+def test_every_definition_is_quoted(prefix, pages):
+    """With each field and each comment on one."""
     texts = [read(prefix, page.name) for page in pages if page.suffix == ".3"]
     manual = " ".join(words("".join(texts)))
-    header = (ROOT / "include/morsel.h").read_text().split("\n", 1)[1]
-    for piece in re.split(r"\n|\. |/\*|\bIt\b", header):
-        if not re.match(r"#(if|endif|include|define MORSEL_H$)|extern|struct io_uring", piece):
-            assert " ".join(words(piece)) in manual
+    header = (prefix / "include/morsel.h").read_text()
+    found = re.findall(r"(?m)^#define \w+\t.*|^(?:struct|enum) \w+ \{(?s:.*?)^\};", header)
+    assert found
+    for piece in re.split(r"\n|/\*", "\n".join(found)):
+        assert " ".join(words(piece)) in manual
+
+
+def test_quoting_an_unknown_name_fails(tmp_path):
+    (tmp_path / "page").write_text("@quote morsel_misspelt\n")
+    command = ["awk", "-f", ROOT / "man/quote.awk", ROOT / "include/morsel.h", tmp_path / "page"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode and "no header defines morsel_misspelt" in result.stderr
 
 
 def test_references_lead_somewhere(prefix, pages):
     for page in pages:
-        for name, number in re.findall(r"([\w.]*morsel[\w.]*)\((\d)\)", read(prefix, page.name)):
+        for name, number in re.findall(r"([\w.]*morsel[\w.-]*)\((\d)\)", read(prefix, page.name)):
             assert (prefix / f"share/man/man{number}/{name}.{number}").exists(), page.name
 
 
 def check_help(text, *command):
-    usage = run(*command, "--help")
-    for line in usage.splitlines():
-        if not re.match(r"Examples?:| +-[jh], ", line):
-            assert " ".join(words(line.removeprefix("usage:"))) in " ".join(words(text))
+    for line in run(*command, "--help").splitlines():
+        assert " ".join(words(line.removeprefix("Usage:"))) in " ".join(words(text))
 
 
 def test_every_program_has_all_its_help(prefix):
@@ -125,8 +140,9 @@ def test_every_command_has_all_its_help(prefix):
     names = re.findall(r'struct command \w+ = \{\s*\.name\s*= "([\w-]+)"', source)
     assert "create" in names
     for name in names:
-        text = part(read(prefix, "morsel.1"), f"morsel {name}")
-        check_help(text, prefix / "bin/morsel", name)
+        page = run("man", "-M", prefix / "share/man", "-w", "morsel", name).strip()
+        assert f'"morsel-{name} - ' in run("lexgrog", page)
+        check_help(read(prefix, f"morsel-{name}.1"), prefix / "bin/morsel", name)
 
 
 @pytest.mark.parametrize(
@@ -139,19 +155,23 @@ def test_every_command_has_all_its_help(prefix):
 )
 def test_the_filesystem_has_every_entry(heading, files, pattern):
     source = "".join(path.read_text() for path in ROOT.glob(f"kernel/{files}"))
-    page = (ROOT / "build/man/man5/morselfs.5").read_text()
-    section = page.split(f".SH {heading}\n")[1].split("\n.SH ")[0]
-    terms = re.findall(r"^\.TP\n\.\w+ ([^=\n]*)", section, re.MULTILINE)
+    page = (ROOT / "man/morselfs.5.scd").read_text()
+    section = page.split(f"\n# {heading}\n")[1].split("\n# ")[0]
+    terms = re.findall(r"^(\*[^=\n]*).*\n\t", section, re.MULTILINE)
     assert terms
     assert sorted(words(" ".join(terms))) == sorted(re.findall(pattern, source))
 
 
-def test_install_without_python(tmp_path):
+@pytest.mark.parametrize("tool", ["scdoc", "help2man"])
+def test_install_without(tool, tmp_path):
+    (tmp_path / "path").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith((tool, "python")):
+            (tmp_path / "path" / program.name).symlink_to(program)
     command = ["make", "-C", ROOT, "install", f"PREFIX={tmp_path}"]
-    result = subprocess.run(
-        [*command, "MAN_PYTHON=/nonexistent"], env=ENVIRONMENT, capture_output=True, timeout=300
-    )
+    environment = {"PATH": str(tmp_path / "path")}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0
-    assert b"Leaving out the manual pages" in result.stderr
+    assert re.search(f"Leaving out the manual pages.* install {tool},", result.stderr)
     assert (tmp_path / "bin/morsel").exists()
     assert not (tmp_path / "share/man").exists()

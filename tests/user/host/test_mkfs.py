@@ -193,5 +193,5 @@ def test_refusals(image, tmp_path):
 
 @pytest.mark.parametrize("program", [mkfs, fsck])
 def test_help_and_version(program):
-    assert "Example:" in program("--help")
+    assert "Examples:" in program("--help")
     assert "for format 1" in program("--version")

@@ -18,7 +18,7 @@ def test_the_overview_has_every_command():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help(name):
-    text, example = morsel(name, "--help").stdout.split("\nExample:\n")
+    text, example = morsel(name, "--help").stdout.split("\nExamples:\n")
     assert example.startswith(f"  morsel {name}")
     assert "--json" in text
     for option in re.findall(r"--[a-z][a-z-]*", example.split(" | ")[0]):
