@@ -5,14 +5,17 @@
  * removed its slot and flushed.
  */
 #include <assert.h>
+#include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "arena.h"
 #include "internal.h"
-#include "lock.h"
 
 #define OBJECT			"mapper"
 #define MAX_LENGTH		(UINT64_C(1) << 40)
@@ -27,9 +30,12 @@
 
 static_assert(MORSEL_MAX_RETIRED <= MORSEL_MAX_PLACEMENTS, "one call removes all that is retired");
 
-/* A forked child finds this zeroed: unlocked, and with no page to map or to unmap. */
+/*
+ * A forked child finds this zeroed, and so has no page to map or to unmap. Its mutex is unlocked,
+ * as PTHREAD_MUTEX_INITIALIZER is all zeroes in glibc and in musl.
+ */
 struct ledger {
-	atomic_uint lock;	/* guards all but @runs */
+	pthread_mutex_t lock;	/* guards all but @runs */
 	struct arena arena;
 	uint32_t retired_count;
 	uint32_t retired_pages;
@@ -163,9 +169,9 @@ static int remove_retired(struct morsel_mapper *mapper)
 
 static void give_back(struct ledger *ledger, uint32_t first, uint32_t pages)
 {
-	lock_acquire(&ledger->lock);
+	pthread_mutex_lock(&ledger->lock);
 	morsel_arena_give(&ledger->arena, first, pages);
-	lock_release(&ledger->lock);
+	pthread_mutex_unlock(&ledger->lock);
 }
 
 /* Under the lock, when the stock is short. Returns the first page, or -1. */
@@ -219,12 +225,12 @@ void *morsel_mapper_map(struct morsel_mapper *mapper, int fd, uint32_t rights, u
 	if (fd < 0 || length - 1 >= MAX_LENGTH)
 		return refuse_map(fd, length);
 
-	lock_acquire(&ledger->lock);
+	pthread_mutex_lock(&ledger->lock);
 	if (pages <= ledger->arena.stock_pages)
 		first = arena_take_stock(&ledger->arena, pages);
 	else
 		first = find_room(mapper, pages, offset / MORSEL_FRAME_SIZE);
-	lock_release(&ledger->lock);
+	pthread_mutex_unlock(&ledger->lock);
 	if (first < 0)
 		return NULL;
 
@@ -267,7 +273,7 @@ static int retire(struct morsel_mapper *mapper, uint32_t first, uint32_t pages)
 	struct ledger *ledger = mapper->ledger;
 	int result = 0;
 
-	lock_acquire(&ledger->lock);
+	pthread_mutex_lock(&ledger->lock);
 	if (get_run(ledger, first) != pages)
 		result = 1;
 	else if (ledger->retired_count == MORSEL_MAX_RETIRED ||
@@ -278,7 +284,7 @@ static int retire(struct morsel_mapper *mapper, uint32_t first, uint32_t pages)
 		ledger->retired_pages += pages;
 		set_run(ledger, first, pages | RETIRED);
 	}
-	lock_release(&ledger->lock);
+	pthread_mutex_unlock(&ledger->lock);
 	return result;
 }
 
@@ -301,9 +307,9 @@ int morsel_mapper_flush(struct morsel_mapper *mapper)
 {
 	int result;
 
-	lock_acquire(&mapper->ledger->lock);
+	pthread_mutex_lock(&mapper->ledger->lock);
 	result = check_owner(mapper) ?: remove_retired(mapper);
-	lock_release(&mapper->ledger->lock);
+	pthread_mutex_unlock(&mapper->ledger->lock);
 	return result;
 }
 
@@ -356,6 +362,7 @@ struct morsel_mapper *morsel_mapper_open(const struct morsel_mapper_options *giv
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, MADV_WIPEONFORK);
 	if (!ledger)
 		goto out_unmap;
+	pthread_mutex_init(&ledger->lock, NULL);
 	ledger->arena.pages = mapper->pages;
 	ledger->arena.taken = (void *)ledger + bitmap_offset(mapper->pages);
 	mapper->ledger = ledger;
