@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "harness/bench.h"
+#include "harness/events.h"
 
 struct turn {
 	const char *name;
@@ -14,16 +15,22 @@ struct turn {
 static void as_writer(const struct trial *trial, const struct turn *turn)
 {
 	struct attach_cost cost;
-	char *data = dataset_attach(turn->set, READ_WRITE, turn->flags, &cost);
-	int64_t start = now(), detach;
+	struct events events;
+	int64_t start, detach;
+	char *data;
 
+	events_start(trial, &events);
+	data = dataset_attach(turn->set, READ_WRITE, turn->flags, &cost);
+	start = now();
 	dataset_unmap(turn->set, data);
 	detach = now() - start;
+	events_stop(trial, &events);
 
 	report_difference(trial, "attach", turn->name, cost.net, cost.noise);
 	report_time(trial, "attach-with-reads", turn->name, cost.total);
 	report_time(trial, "detach", turn->name, detach);
 	report_difference(trial, "attach-detach", turn->name, cost.net + detach, cost.noise);
+	report_events(trial, "attach-detach", turn->name, &events, 1);
 }
 
 /* The first reader of a morsel builds the tables that all later ones attach. */

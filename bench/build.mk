@@ -12,8 +12,8 @@ $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,-z,now $^ $(LDLIBS) -o $@
 endef
 
 BENCH_SOURCES := $(wildcard bench/*.c) \
-	$(addprefix bench/harness/,main.c holder.c idler.c image.c pmem.c recycler.c rights.c \
-		ring.c) \
+	$(addprefix bench/harness/,main.c cpus.c events.c holder.c idler.c image.c pmem.c \
+		recycler.c rights.c ring.c subject.c) \
 	$(filter-out %/main.c,$(wildcard examples/btree/*.c))
 
 MODEL_SOURCES := $(wildcard bench/model/*.c)
@@ -34,10 +34,11 @@ build/bench/bench: $(call objects,$(BENCH_SOURCES)) $(HARNESS) build/lib/libmors
 # changes a setting; and like the command it needs no library but libc.
 INSTALLED_BENCH := build/libexec/morselfs/bench
 
-$(INSTALLED_BENCH): $(call objects,$(addprefix bench/,attach.c grant_attach.c huge.c populate.c \
-		private.c protect.c recycle.c revoke.c small_files.c snapshot.c tables.c transfer.c \
-		$(addprefix harness/,borrow.c dataset.c holder.c main.c measure.c recycler.c \
-			rights.c store.c))) build/lib/libmorsel.a
+$(INSTALLED_BENCH): $(call objects,$(addprefix bench/,after_punch.c attach.c grant_attach.c \
+		huge.c populate.c private.c protect.c recycle.c revoke.c scaling.c small_files.c \
+		snapshot.c tables.c transfer.c \
+		$(addprefix harness/,borrow.c cpus.c dataset.c events.c holder.c idler.c main.c \
+			measure.c recycler.c rights.c store.c subject.c))) build/lib/libmorsel.a
 	$(link-with-harness)
 
 all: $(INSTALLED_BENCH)
@@ -48,12 +49,24 @@ install-bench: $(INSTALLED_BENCH)
 	echo '  INSTALL the benchmarks in' $(INSTALL_ROOT)
 	install -D -m 755 -t $(INSTALL_ROOT)/libexec/morselfs $^
 
-.PHONY: bench
-bench: all module fetch-apps setup-bench
-bench: build/bench/translation-model
-bench: build/bench/bench ## Run the benchmarks, or ONLY=a,b; write build/bench.json
-	python3 -B bench/run.py --kernel $(KERNEL) --only '$(ONLY)'
+build/bench/figures: $(call objects,bench/figures/main.c cli/figures.c cli/json.c cli/text.c) \
+		build/lib/libmorsel.a
+	$(link-with-harness)
 
-.PHONY: plot
-plot: setup-plot ## Draw the README's plot from build/bench.json
-	/usr/bin/python3 -B bench/plot.py build/bench.json docs/attach.svg
+# Debian's Python has matplotlib. ONLY=none runs nothing, and so records what has accumulated.
+BENCH_RUN = /usr/bin/python3 -B bench/run.py --kernel $(KERNEL) --only '$(ONLY)'
+
+.PHONY: bench bench-record bench-programs
+bench-programs: all module fetch-apps setup-bench
+bench-programs: $(addprefix build/bench/,bench figures translation-model)
+
+bench: bench-programs ## Run the benchmarks, or ONLY=a,b; add the results to build/bench.json
+	$(BENCH_RUN)
+
+bench-record: bench-programs setup-plot ## The same, then write the baseline and the docs' figures
+	$(BENCH_RUN) --record
+
+.PHONY: test-bench
+test-bench: build/bench/figures setup-test ## Test the benchmarks' driver, and the docs' figures
+	echo '==> Testing the driver of the benchmarks'
+	/usr/bin/python3 -B -m pytest -p no:cacheprovider -q tests/bench

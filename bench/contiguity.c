@@ -43,6 +43,8 @@ static struct growth grow_files(const struct trial *trial, const struct store *s
 			*(volatile char *)(data[i] + offset) = 1;
 	growth.fault = (now() - start) / (FILES * pages);
 
+	dataset_check_huge(sets);
+
 	/* A page between the files, as no extent goes on from one into the next. */
 	for (int i = 0; i < FILES; i++) {
 		layout_read(&layout, i * (pages + 1), data[i], trial->size);
@@ -60,22 +62,23 @@ static void report_growth(const struct trial *trial, const struct setting *setti
 	char row[64];
 
 	snprintf(row, sizeof(row), "%s-fault", setting->row);
-	report_events(trial, setting->row, who, growth.extents);
+	report_amount(trial, setting->row, who, growth.extents, "extents");
 	report_time(trial, row, who, growth.fault);
 }
 
 /* Once for all rows, and first, while the kernel's free memory is at its least scattered. */
-static void tmpfs_turn(const struct trial *trial, const struct setting *setting)
+static void tmpfs_turn(const struct trial *trial, const struct setting *setting,
+		       enum store_kind kind)
 {
-	static struct growth growth;
+	static struct growth growths[NR_STORES];
 
-	if (!growth.extents) {
-		struct store store = store_mount(TMPFS, FILES * trial->size);
+	if (!growths[kind].extents) {
+		struct store store = store_mount(kind, FILES * trial->size);
 
-		growth = grow_files(trial, &store);
+		growths[kind] = grow_files(trial, &store);
 		store_unmount(&store);
 	}
-	report_growth(trial, setting, "tmpfs", growth);
+	report_growth(trial, setting, store_name(kind), growths[kind]);
 }
 
 static void morselfs_turn(const struct trial *trial, const struct setting *setting, bool placed)
@@ -89,8 +92,8 @@ static void morselfs_turn(const struct trial *trial, const struct setting *setti
 		struct layout holes = placed_fragment(&store, 1);
 
 		if (placed)
-			report_events(trial, setting->row, "largest holes",
-				      layout_cover(&holes, most_pages(trial)));
+			report_amount(trial, setting->row, "largest holes",
+				      layout_cover(&holes, most_pages(trial)), "extents");
 		layout_free(&holes);
 	}
 	growth = grow_files(trial, &store);
@@ -100,7 +103,8 @@ static void morselfs_turn(const struct trial *trial, const struct setting *setti
 
 static void compare(const struct trial *trial, const struct setting *setting)
 {
-	tmpfs_turn(trial, setting);
+	tmpfs_turn(trial, setting, TMPFS);
+	tmpfs_turn(trial, setting, TMPFS_HUGE);
 	for (unsigned int round = 0; round < trial->rounds; round++) {
 		morselfs_turn(trial, setting, true);
 		morselfs_turn(trial, setting, false);

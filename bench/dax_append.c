@@ -48,7 +48,7 @@ static int64_t time_append(const struct way *way, int fd, off_t end, size_t size
 
 /* All rounds, on one new file. */
 static void append_rounds(const struct trial *trial, const struct way *way,
-			  const struct store *store, enum sync sync, const char *row)
+			  const struct store *store, enum sync sync)
 {
 	struct dataset set = dataset_create(store, 0);
 	pid_t pid = process_start();
@@ -56,7 +56,7 @@ static void append_rounds(const struct trial *trial, const struct way *way,
 	if (!pid) {
 		pages_choose(way->pages);
 		for (size_t end = 0; end < trial->rounds * trial->size; end += trial->size)
-			report_time(trial, row, way->name,
+			report_time(trial, rows[sync], way->name,
 				    time_append(way, set.fd, end, trial->size, sync));
 		exit(EXIT_SUCCESS);
 	}
@@ -66,25 +66,17 @@ static void append_rounds(const struct trial *trial, const struct way *way,
 		die("cannot sync a file of %s: %m", way->name);
 }
 
+/* With clear_rate=0 morselfs clears every frame as it is allocated, and so on the clock. */
 static void take_turn(const struct trial *trial, const struct way *way)
 {
-	size_t file_size = trial->rounds * trial->size, frames = file_size / SMALL_PAGE;
-	struct store store = pmem_format(way->kind, (1 + NR_SYNCS) * file_size);
-	bool ours = way->kind == PMEM_MORSELFS;
+	size_t total = NR_SYNCS * trial->rounds * trial->size;
+	struct store store = pmem_format(way->kind, total);
 	size_t late = module_counters().late_clears;
 
-	append_rounds(trial, way, &store, NO_SYNC, "dax-append-uncleared");
-	if (ours && module_counters().late_clears < late + frames)
-		die("morselfs had cleared frames at hand, with clear_rate=0");
-
-	/* As many again, for the tables. */
-	if (ours)
-		pmem_clear_frames(&store, 2 * NR_SYNCS * frames);
-	late = module_counters().late_clears;
 	for (enum sync sync = 0; sync < NR_SYNCS; sync++)
-		append_rounds(trial, way, &store, sync, rows[sync]);
-	if (ours && module_counters().late_clears != late)
-		die("morselfs ran out of cleared frames");
+		append_rounds(trial, way, &store, sync);
+	if (way->kind == PMEM_MORSELFS && module_counters().late_clears < late + total / SMALL_PAGE)
+		die("morselfs had cleared frames at hand, with clear_rate=0");
 	store_unmount(&store);
 }
 

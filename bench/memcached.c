@@ -149,7 +149,6 @@ static void time_requests(struct trial *trial)
 {
 	unsigned int keys = trial->size / 2 / VALUE, i;
 	struct cache caches[NR_STORES];
-	struct contestant *who;
 
 	if (trial->size < MIN_SIZE || trial->size % HUGE_PAGE)
 		die("memcached needs a multiple of 2M that is at least %luM", MIN_SIZE / MIB);
@@ -158,9 +157,10 @@ static void time_requests(struct trial *trial)
 		caches[i] = start_cache(trial, &trial->contestants[i].store);
 		fill(&caches[i], keys);
 	}
-	while ((who = next_turn(trial)))
-		report_time(trial, "memcached", who->store.name,
-			    serve(&caches[who - trial->contestants], keys));
+	for (unsigned int round = 0; round < trial->rounds; round++)
+		for (i = 0; i < trial->nr_contestants; i++)
+			report_time(trial, "memcached", trial->contestants[i].store.name,
+				    serve(&caches[i], keys));
 	for (i = 0; i < trial->nr_contestants; i++)
 		stop_cache(&caches[i], &trial->contestants[i].store);
 }

@@ -1,15 +1,13 @@
 # SPDX-License-Identifier: MIT
-"""Draw the README's plot, of attaching and detaching against size, from build/bench.json."""
+"""Draw the README's plot, of attaching and detaching against size."""
 
-import json
-import sys
 from collections import defaultdict
 from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from results import OURS, Row, format_size
+from results import OURS, Row
 
 PANELS = {"attach": "Map, and touch every page", "detach": "Unmap"}
 
@@ -29,25 +27,24 @@ def curves(rows: list[Row], name: str) -> dict[str, dict[int, float]]:
     """Each contestant's instructions by size."""
     found: dict[str, dict[int, float]] = defaultdict(dict)
     for row in rows:
-        if (row.name, row.clock) == (name, "instructions"):
-            found[OURS][row.size] = row.ours
-            found[row.baseline][row.size] = row.theirs
+        for who, cell in row.figures.items():
+            if (row.name, row.unit) == (name, "instructions") and cell.value is not None:
+                found[who][row.size] = cell.value
     return found
 
 
-def draw(rows: list[Row], output: Path) -> None:
+def plot(rows: list[Row]) -> Figure:
     figure = Figure(figsize=(9, 3.6), layout="constrained")
+    labels = {row.size: row.size_text for row in rows}
     panels = figure.subplots(1, len(PANELS), sharey=True)
     for axes, (name, title) in zip(panels, PANELS.items(), strict=True):
         found = curves(rows, name)
-        if missing := STYLES.keys() - found.keys():
-            raise ValueError(f"it has no count of {name} on {', '.join(sorted(missing))}")
         for who, (colour, marker) in STYLES.items():
             sizes, counts = zip(*sorted(found[who].items()), strict=True)
             width = 2.5 if who == OURS else 1.2
             axes.loglog(sizes, counts, label=who, color=colour, marker=marker, linewidth=width)
         ticks = sorted(found[OURS])
-        axes.set_xticks(ticks, [format_size(size) for size in ticks], fontsize=8)
+        axes.set_xticks(ticks, [labels[size] for size in ticks], fontsize=8)
         axes.yaxis.set_major_formatter(EngFormatter())
         axes.minorticks_off()
         axes.grid(color="#e6e6e6")
@@ -55,20 +52,11 @@ def draw(rows: list[Row], output: Path) -> None:
         axes.set(title=title, xlabel="Size of the file")
     panels[0].set_ylabel("Instructions, emulated (lower is better)")
     panels[0].legend(frameon=False)
-    figure.savefig(output, metadata={"Date": None, "Creator": None})
+    return figure
 
 
-def main() -> None:
-    if len(sys.argv) != 3:
-        sys.exit("usage: bench/plot.py build/bench.json PLOT.svg")
-    report, output = map(Path, sys.argv[1:])
-    try:
-        rows = [Row(**row) for row in json.loads(report.read_text())]
+def draw(rows: list[Row], output: Path) -> None:
+    """Leaves `output` alone unless every curve has been measured."""
+    if all(curves(rows, name).keys() >= STYLES.keys() for name in PANELS):
         with rc_context(SVG):
-            draw(rows, output)
-    except (OSError, TypeError, ValueError) as error:
-        sys.exit(f"plot: cannot draw {report}: {error}; run 'make bench ONLY=attach,detach'")
-
-
-if __name__ == "__main__":
-    main()
+            plot(rows).savefig(output, metadata={"Date": None, "Creator": None})

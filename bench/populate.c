@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "harness/bench.h"
+#include "harness/events.h"
 
 struct part {
 	char *start, *end;
@@ -62,10 +63,17 @@ static void take_turn(const struct trial *trial, const struct dataset *set)
 	pid_t pid = process_start();
 
 	if (!pid) {
-		int64_t time = time_faults(set, trial->threads);
+		struct events events;
+		int64_t time;
 
+		events_start(trial, &events);
+		time = time_faults(set, trial->threads);
+		events_stop(trial, &events);
 		dataset_check_huge(set);
 		report_time(trial, "populate", set->store->name, time);
+		report_less_clearing(trial, "populate", set->store->name, time,
+				     set->length / SMALL_PAGE);
+		report_events(trial, "populate", set->store->name, &events, 1);
 		exit(EXIT_SUCCESS);
 	}
 	process_wait(pid);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "harness/bench.h"
+#include "harness/events.h"
 #include "harness/rights.h"
 
 /* The same cycle as is measured. The first one on a morsel builds its mirror. */
@@ -37,11 +38,14 @@ static void measure(const struct trial *trial, const char *name, const struct da
 {
 	char *data = dataset_map(set, READ_WRITE, MAP_SHARED);
 	int64_t total, reads, noise;
+	struct events events;
 
 	dataset_read(set, data);
 	check_cycle(set, data);
 	process_settle();
+	events_start(trial, &events);
 	total = time_cycle(set, data);
+	events_stop(trial, &events);
 	reads = time_reads(set, data);
 	noise = llabs(time_reads(set, data) - reads);
 	dataset_check(set, data);
@@ -49,6 +53,7 @@ static void measure(const struct trial *trial, const char *name, const struct da
 
 	report_difference(trial, "protect", name, total - reads, noise);
 	report_time(trial, "protect-with-reads", name, total);
+	report_events(trial, "protect", name, &events, 1);
 }
 
 static void take_turn(const struct trial *trial, const struct dataset *set, bool by_grant)

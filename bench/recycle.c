@@ -6,11 +6,13 @@
  */
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "harness/bench.h"
+#include "harness/events.h"
 #include "harness/recycler.h"
 
 #define BATCHES		16	/* of each lane, in one sample */
@@ -49,18 +51,6 @@ struct contest {
 	pthread_barrier_t ready;
 };
 
-static void populate_and_touch(const struct recycler *recycler, struct hand *hand,
-			       const struct batch *batch)
-{
-	volatile char *data = hand->surfaces->data[recycler->surface];
-
-	if (recycler->populate)
-		recycler->populate(recycler, hand, batch);
-	for (const uint64_t *run = batch->runs; run < batch->runs + batch->count; run++)
-		for (unsigned int i = 0; i < MORSEL_ENTRY_PAGES(*run); i++)
-			data[(MORSEL_ENTRY_PAGE(*run) + i) * SMALL_PAGE] = 1;
-}
-
 static void *work(void *argument)
 {
 	struct thread *thread = argument;
@@ -71,11 +61,11 @@ static void *work(void *argument)
 	thread->start = now();
 	for (const struct batch *batch = lane->batches; batch < lane->batches + BATCHES; batch++) {
 		if (!(thread->contest->pattern & REMOTE)) {
-			populate_and_touch(recycler, &thread->hand, batch);
+			recycler_populate(recycler, &thread->hand, batch);
 			recycler->evict(recycler, &thread->hand, batch);
 		} else if (thread == &lane->populator) {
 			sem_wait(&lane->room);
-			populate_and_touch(recycler, &thread->hand, batch);
+			recycler_populate(recycler, &thread->hand, batch);
 			sem_post(&lane->queued);
 		} else {
 			sem_wait(&lane->queued);
@@ -165,7 +155,7 @@ static void warm_up(const struct contest *contest, const struct recycler *recycl
 		for (unsigned int i = 0; i < BATCH_PAGES; i++, table++)
 			batch.runs[i] = MORSEL_ENTRY(table % tables * (HUGE_PAGE / SMALL_PAGE) +
 						     table / tables, 1);
-		populate_and_touch(recycler, hand, &batch);
+		recycler_populate(recycler, hand, &batch);
 		recycler->evict(recycler, hand, &batch);
 	}
 }
@@ -214,18 +204,42 @@ static void contest_close(struct contest *contest)
 	free(contest->pages);
 }
 
+static void report_turn(const struct trial *trial, const char *name, const struct contest *contest,
+			int64_t time, const struct events *events)
+{
+	const struct recycler *recycler = contest->recycler;
+
+	report_time(trial, name, recycler->name, time);
+	report_less_clearing(trial, name, recycler->name, time,
+			     recycler->surface == EXPLICIT ? 0 : BATCH_PAGES);
+	report_events(trial, name, recycler->name, events, BATCHES * contest->nr_lanes);
+}
+
+/* Our single calls have a row of their own. The stock calls stand in both. */
 static void take_turn(const struct trial *trial, const char *name, struct contest *contest)
 {
-	uint64_t before = module_counters().flushes;
+	struct events events;
+	char single[48];
+	int64_t time;
 
 	/* What the last contestant has left to RCU is not this one's cost. */
 	usleep(SETTLE_MICROSECONDS);
-	report_time(trial, name, contest->recycler->name, time_batch(contest));
-	if (!contest->pattern && contest->recycler == recyclers) {
-		report_events(trial, "recycle-flushes", recyclers->name,
-			      module_counters().flushes - before);
-		report_events(trial, "recycle-flushes", "batches", BATCHES * contest->nr_lanes);
-	}
+	events_start(trial, &events);
+	time = time_batch(contest);
+	events_stop(trial, &events);
+
+	snprintf(single, sizeof(single), "%s-single", name);
+	if (!contest->recycler->is_single)
+		report_turn(trial, name, contest, time, &events);
+	if (contest->recycler->is_single || contest->recycler->surface != EXPLICIT)
+		report_turn(trial, single, contest, time, &events);
+}
+
+/* For a scattered page, huge=always would clear 2 MiB and then split them. */
+static bool takes_part(const struct contest *contest, const struct recycler *recycler)
+{
+	return recycler_is_available(recycler, &contest->surfaces) &&
+	       (recycler->surface != SHARED_HUGE || contest->pattern & SEQUENTIAL);
 }
 
 static void run_pattern(const struct trial *trial, const char *name, unsigned int pattern)
@@ -235,12 +249,12 @@ static void run_pattern(const struct trial *trial, const char *name, unsigned in
 
 	contest_open(&contest, trial);
 	for (recycler = recyclers; recycler->name; recycler++)
-		if (recycler_is_available(recycler, &contest.surfaces))
+		if (takes_part(&contest, recycler) && recycler->surface != SHARED_HUGE)
 			warm_up(&contest, recycler);
 	for (unsigned int round = 0; round < trial->rounds; round++) {
 		choose_pages(&contest, round);
 		for (contest.recycler = recyclers; contest.recycler->name; contest.recycler++)
-			if (recycler_is_available(contest.recycler, &contest.surfaces))
+			if (takes_part(&contest, contest.recycler))
 				take_turn(trial, name, &contest);
 	}
 	contest_close(&contest);

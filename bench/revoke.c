@@ -116,7 +116,7 @@ static void revoke_one(struct trial *trial)
 	}
 }
 
-/* The size of a sample is what all its holders have mapped together. */
+/* A sample gives its holders as threads. */
 static void revoke_many(struct trial *trial)
 {
 	struct contestant *who;
@@ -125,9 +125,10 @@ static void revoke_many(struct trial *trial)
 		if (who->store.kind != MORSELFS)
 			continue;
 		for (unsigned int count = 1; count <= MAX_HOLDERS; count *= 4) {
-			struct trial all = { .size = count * trial->size, .threads = 1 };
+			struct trial all = *trial;
 			int64_t unmapping, time = time_revoke(filled_file(who), count, &unmapping);
 
+			all.threads = count;
 			report_time(&all, "revoke-holders", who->store.name, time);
 		}
 	}

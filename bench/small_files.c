@@ -14,6 +14,7 @@
 #include <morsel.h>
 
 #include "harness/bench.h"
+#include "harness/events.h"
 
 #define FILES		4096
 #define SPARE_FILES	64
@@ -169,7 +170,12 @@ static void take_turn(const struct trial *trial, const struct method *method,
 	pid_t pid = process_start();
 
 	if (!pid) {
+		struct events events;
+
+		events_start(trial, &events);
 		report_time(trial, "small-files", method->name, time_file(&pass, trial->threads));
+		events_stop(trial, &events);
+		report_events(trial, "small-files", method->name, &events, FILES);
 		exit(EXIT_SUCCESS);
 	}
 	process_wait(pid);

@@ -101,6 +101,11 @@ static void machine_stop(struct machine *machine, const char *workload, enum ori
 	store_unmount(&machine->store);
 }
 
+static void report_share(const struct trial *trial, const char *name, const char *who, double share)
+{
+	report_amount(trial, name, who, 100 * share, "percent");
+}
+
 static void replay(const struct trial *trial, const struct trace *trace, const char *who,
 		   const struct layout *layout, bool nested)
 {
@@ -120,15 +125,15 @@ static void replay(const struct trial *trial, const struct trace *trace, const c
 		 100 * share_of_misses(counts, counts->mispredicted));
 
 	if (!nested) {
-		report_hidden(trial, "translation-native", who, predicted);
-		report_hidden(trial, "translation-native-ranges", who, range_hits);
+		report_share(trial, "translation-native", who, predicted);
+		report_share(trial, "translation-native-ranges", who, range_hits);
 		return;
 	}
-	report_hidden(trial, "translation", who, predicted);
-	report_hidden(trial, "translation-ranges", who, range_hits);
-	report_overhead(trial, "translation-overhead", who, overhead.predictor);
-	report_overhead(trial, "translation-overhead-ranges", who, overhead.ranges);
-	report_overhead(trial, "translation-overhead-paging", who, overhead.paging);
+	report_share(trial, "translation", who, predicted);
+	report_share(trial, "translation-ranges", who, range_hits);
+	report_share(trial, "translation-overhead", who, overhead.predictor);
+	report_share(trial, "translation-overhead-ranges", who, overhead.ranges);
+	report_share(trial, "translation-overhead-paging", who, overhead.paging);
 }
 
 static void take_turn(const struct trial *trial, const char *workload, const struct trace *trace,

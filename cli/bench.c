@@ -35,6 +35,10 @@ static const struct benchmark benchmarks[] = {
 	{ "tables", .copies = 1 },
 	{ "transfer", .copies = 5, .max_size = 32 * MIB },
 	{ "snapshot", .copies = 2 },
+	{ "snapshot-rewrite", .copies = 2 },
+	{ "after-punch", .copies = 1, .min_size = 4 * MIB },
+	{ "scaling-batches", .copies = 1, .min_size = 32 * MIB },
+	{ "scaling-copies", .copies = 2, .min_size = 4 * MIB, .max_size = 64 * MIB },
 	{ "recycle", .copies = 1, .min_size = 32 * MIB },
 	{ "recycle-remote", .copies = 1, .min_size = 32 * MIB },
 	{ "recycle-sequential", .copies = 1, .min_size = 32 * MIB },
@@ -47,6 +51,7 @@ static const struct benchmark benchmarks[] = {
 	{ "grant-attach", .copies = 1 },
 	{ "huge-populate", .copies = 1 },
 	{ "huge-attach", .copies = 1 },
+	{ "stall", .excuse = "it takes a real-time priority" ONLY_IN_TREE },
 	{ "postgres", .excuse = "it starts a server and changes kernel settings" ONLY_IN_TREE },
 	{ "memcached", .excuse = "it starts a server" ONLY_IN_TREE },
 	{ "btree", .excuse = "it overwrites a disk" ONLY_IN_TREE },
@@ -192,7 +197,7 @@ static void read_results(struct session *session, struct outcome *outcome, int s
 	rewind(output);
 	while (!outcome->has_failed && fgets(line, sizeof(line), output))
 		outcome->has_failed = !add_sample(line, &session->is_emulated);
-	if (outcome->has_failed || !print_figures()) {
+	if (outcome->has_failed || !print_figures(false)) {
 		outcome->has_failed = true;
 		explain(outcome, BENCH_PROGRAM " printed no samples that fit; install it again");
 	} else {
@@ -321,9 +326,9 @@ const struct command bench_command = {
 	"without names in the directory STORE, and in its own memory. It mounts nothing, changes\n"
 	"no setting and needs no root. What cannot run says why.\n\n"
 	"The benchmarks, by default all, are attach, private, populate, tables, transfer,\n"
-	"snapshot, recycle, recycle-remote, recycle-sequential, recycle-sequential-remote,\n"
-	"small-files, revoke, revoke-holders, lower, protect, grant-attach, huge-populate and\n"
-	"huge-attach.\n\n"
+	"snapshot, snapshot-rewrite, after-punch, scaling-batches, scaling-copies, recycle,\n"
+	"recycle-remote, recycle-sequential, recycle-sequential-remote, small-files, revoke,\n"
+	"revoke-holders, lower, protect, grant-attach, huge-populate and huge-attach.\n\n"
 	"  -s, --size SIZE        of the memory that is measured; a multiple of 2M (256M)\n"
 	"  -r, --rounds COUNT     the samples of which a figure is the median (5)\n"
 	"  -t, --tmpfs DIRECTORY  compare with this tmpfs, such as one with huge=always, and\n"

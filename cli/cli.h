@@ -140,7 +140,7 @@ int draft_write(struct draft *draft, struct copy *copy, mode_t mode, mode_t exac
 
 /* figures.c */
 bool add_sample(const char *line, bool *is_emulated);
-bool print_figures(void);
+bool print_figures(bool in_full);
 void drop_samples(void);
 
 /* snapshot.c */

@@ -7,6 +7,7 @@ test: ## Run the tests, on the host and under Debian's kernel
 	$(MAKE) test-core
 	$(MAKE) test-format
 	$(MAKE) test-translation
+	$(MAKE) test-bench
 	$(MAKE) test-user-host
 	$(MAKE) test-man
 	$(MAKE) test-dist

@@ -15,12 +15,17 @@
 
 #define TURN_INSTRUCTIONS	64
 
-/* While we sleep this long, no more than one instruction in MAX_STRAY may be counted. */
-#define CHECK_MICROSECONDS	20000
+/* Longer than the module delays any work. */
+#define NAP_MICROSECONDS	150000
+#define MAX_NAPS		1000
+#define IDLE_NAPS		3
+
+/* In a nap of an idle machine, no more than one instruction in this many may be counted. */
 #define MAX_STRAY		50
 
 static volatile int64_t *turns;
 static pid_t idler;
+static int64_t idle_nap;	/* what the timer's ticks take of a nap */
 
 static _Noreturn void spin(void)
 {
@@ -44,10 +49,33 @@ int64_t busy_now(void)
 	return time - before * TURN_INSTRUCTIONS;
 }
 
+static int64_t busy_nap(void)
+{
+	int64_t start = busy_now();
+
+	usleep(NAP_MICROSECONDS);
+	return busy_now() - start;
+}
+
+int64_t background_work(void)
+{
+	int64_t total = 0;
+
+	for (int naps = 0; naps < MAX_NAPS; naps++) {
+		int64_t work = busy_nap() - idle_nap;
+
+		if (!turns)
+			return 0;
+		if (work > 0)
+			total += work;
+		if (work < idle_nap / 2)
+			return total;
+	}
+	die("the machine does not become idle");
+}
+
 void idler_start(void)
 {
-	int64_t start, stray;
-
 	turns = mmap(NULL, SMALL_PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (turns == MAP_FAILED)
 		die("cannot map a page: %m");
@@ -55,14 +83,15 @@ void idler_start(void)
 	if (!idler)
 		spin();
 	while (!*turns)
-		usleep(CHECK_MICROSECONDS);
+		busy_nap();
 
-	start = busy_now();
-	usleep(CHECK_MICROSECONDS);
-	stray = busy_now() - start;
-	progress("    %ld instructions counted in a sleep of %d\n", stray,
-		 CHECK_MICROSECONDS * 1000);
-	if (stray < 0 || stray > CHECK_MICROSECONDS * 1000 / MAX_STRAY)
+	idle_nap = INT64_MAX;
+	for (int i = 0; i < IDLE_NAPS; i++) {
+		int64_t nap = busy_nap();
+
+		idle_nap = nap < idle_nap ? nap : idle_nap;
+	}
+	if (idle_nap < 0 || idle_nap > NAP_MICROSECONDS * 1000 / MAX_STRAY)
 		die("the clock does not count the instructions of an idle machine; leave out -c");
 }
 

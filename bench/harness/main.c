@@ -11,12 +11,22 @@
 #define DEFAULT_ROUNDS	5
 #define MAX_COUNT	4096
 #define MAX_SIZE	(1UL << 46)
+#define LARGE_FILE	(256 * MIB)
+
+/* Linux clears a page with `rep stosb`, of which the clock counts every byte. */
+#define CLEAR_INSTRUCTIONS	SMALL_PAGE
 
 struct contestant *next_turn(struct trial *trial)
 {
-	if (trial->turns == trial->rounds * trial->nr_contestants)
-		return NULL;
-	return &trial->contestants[trial->turns++ % trial->nr_contestants];
+	bool is_large = trial->counted && trial->size >= LARGE_FILE;
+
+	while (trial->turns < trial->rounds * trial->nr_contestants) {
+		struct contestant *who = &trial->contestants[trial->turns % trial->nr_contestants];
+
+		if (trial->turns++ < trial->nr_contestants || !is_large || who->store.kind != TMPFS)
+			return who;
+	}
+	return NULL;
 }
 
 /* Populating is what takes longest under emulation, so it is done once. */
@@ -45,19 +55,35 @@ struct morsel_counters module_counters(void)
 	return counters;
 }
 
-static void report(const struct trial *trial, const char *name, const char *who, int64_t value,
+static void report(const struct trial *trial, const char *name, const char *who, double value,
 		   int64_t noise, const char *unit)
 {
 	printf("{\"name\": \"%s%s\", \"contestant\": \"%s\", \"size\": %zu, \"threads\": %u, ",
 	       trial->prefix ?: "", name, who, trial->size, trial->threads);
-	printf("\"value\": %" PRId64 ", \"noise\": %" PRId64 ", \"unit\": \"%s\", ", value, noise,
-	       unit);
+	printf("\"value\": %.15g, \"noise\": %" PRId64 ", \"unit\": \"%s\", ", value, noise, unit);
 	printf("\"emulated\": %s}\n", is_emulated() ? "true" : "false");
+}
+
+void report_difference(const struct trial *trial, const char *name, const char *who, int64_t time,
+		       int64_t noise)
+{
+	if (!trial->counts_events)
+		report(trial, name, who, time, noise, trial->counted ? "instructions" : "ns");
 }
 
 void report_time(const struct trial *trial, const char *name, const char *who, int64_t time)
 {
-	report(trial, name, who, time, 0, "ns");
+	report_difference(trial, name, who, time, 0);
+}
+
+void report_less_clearing(const struct trial *trial, const char *name, const char *who,
+			  int64_t time, size_t pages)
+{
+	char row[64];
+
+	snprintf(row, sizeof(row), "%s-less-clearing", name);
+	if (trial->counted)
+		report_time(trial, row, who, time - pages * CLEAR_INSTRUCTIONS);
 }
 
 void report_bytes(const struct trial *trial, const char *name, const char *who, size_t bytes)
@@ -65,25 +91,10 @@ void report_bytes(const struct trial *trial, const char *name, const char *who, 
 	report(trial, name, who, bytes, 0, "bytes");
 }
 
-void report_events(const struct trial *trial, const char *name, const char *who, uint64_t events)
+void report_amount(const struct trial *trial, const char *name, const char *who, double amount,
+		   const char *unit)
 {
-	report(trial, name, who, events, 0, "events");
-}
-
-void report_hidden(const struct trial *trial, const char *name, const char *who, double share)
-{
-	report(trial, name, who, share * 1e6 + 0.5, 0, "simulated ppm hidden");
-}
-
-void report_overhead(const struct trial *trial, const char *name, const char *who, double share)
-{
-	report(trial, name, who, share * 1e6 + 0.5, 0, "simulated ppm overhead");
-}
-
-void report_difference(const struct trial *trial, const char *name, const char *who, int64_t time,
-		       int64_t noise)
-{
-	report(trial, name, who, time, noise, "ns");
+	report(trial, name, who, amount, 0, unit);
 }
 
 static unsigned int parse_count(const char *text)
@@ -150,17 +161,20 @@ int main(int argc, char **argv)
 	unsigned int stores = 0;
 	int option;
 
-	while ((option = getopt(argc, argv, "cs:t:")) != -1 && option != '?') {
+	while ((option = getopt(argc, argv, "ces:t:")) != -1 && option != '?') {
 		if (option == 'c')
 			trial.counted = true;
+		else if (option == 'e')
+			trial.counts_events = true;
 		else if (option == 's')
 			stores |= 1U << store_kind_named(optarg);
 		else
 			trial.threads = parse_count(optarg);
 	}
 	if (option != -1 || argc - optind < 2)
-		die("usage: %s [-c] [-s STORE]... [-t THREADS] SIZE BENCHMARK[:ROUNDS]...\n"
-		    "-c says that the clock counts instructions", argv[0]);
+		die("usage: %s [-c|-e] [-s STORE]... [-t THREADS] SIZE BENCHMARK[:ROUNDS]...\n"
+		    "-c says that the clock counts instructions\n"
+		    "-e counts faults, flushes and interrupts in the place of time", argv[0]);
 	trial.size = parse_size(argv[optind]);
 	for (int i = optind + 1; i < argc; i++)
 		parse_benchmark(argv[i], &trial.rounds);

@@ -22,6 +22,7 @@ void unable(const char *format, ...) __attribute__((noreturn, format(printf, 1, 
 void progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 int64_t now(void);
+long faults_so_far(void);
 bool is_emulated(void);
 
 size_t proc_bytes(const char *path, const char *field);

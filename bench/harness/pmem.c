@@ -5,9 +5,7 @@
  */
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,9 +17,6 @@
 /* The stripe aligns extents for huge mappings, but all of them only with mb_optimize_scan=0. */
 #define MKFS_EXT4	\
 	"mkfs.ext4 -q -F -b 4096 -E nodiscard,lazy_journal_init=1,stride=512,stripe_width=512"
-
-#define CLEAR_POLLS		3000
-#define CLEAR_POLL_MICROSECONDS	10000
 
 /* On the stack and the like. Far fewer than the 511 that one huge mapping saves. */
 #define STRAY_FAULTS	16
@@ -93,31 +88,6 @@ void pmem_remount(struct store *store, struct dataset *set)
 		die("cannot open a file of %s again: %m", store->name);
 }
 
-static void set_clear_rate(const struct store *store, const char *rate)
-{
-	int context = fspick(store->root, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
-
-	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "clear_rate", rate, 0) ||
-	    fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0))
-		die("cannot remount with clear_rate=%s: %m", rate);
-	close(context);
-}
-
-/* Have morselfs clear @frames more in the background, and stop again. */
-void pmem_clear_frames(const struct store *store, size_t frames)
-{
-	size_t wanted = module_counters().cleared_frames + frames;
-
-	set_clear_rate(store, "256m");
-	for (int polls = 0; module_counters().cleared_frames < wanted; polls++) {
-		if (polls == CLEAR_POLLS)
-			die("morselfs does not keep %zu cleared frames; try a smaller size",
-			    frames);
-		usleep(CLEAR_POLL_MICROSECONDS);
-	}
-	set_clear_rate(store, "0");
-}
-
 /*
  * For the rest of this process. An aged image has small mappings because its extents are
  * short. Here they stay long, and no fault tries a huge mapping first: both favour ext4.
@@ -126,14 +96,6 @@ void pages_choose(enum page_size pages)
 {
 	if (prctl(PR_SET_THP_DISABLE, pages == SMALL_PAGES, 0, 0, 0))
 		die("cannot choose the size of pages: %m");
-}
-
-long faults_so_far(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_minflt + usage.ru_majflt;
 }
 
 /*

@@ -11,13 +11,10 @@ struct store pmem_format(enum store_kind kind, size_t capacity);
 void pmem_mount(struct store *store);
 void pmem_remount(struct store *store, struct dataset *set);
 
-void pmem_clear_frames(const struct store *store, size_t frames);
-
 /* The size of the pages that ext4 maps. Those of morselfs are not checked. */
 enum page_size { ANY_PAGES, SMALL_PAGES, HUGE_PAGES };
 
 void pages_choose(enum page_size pages);
-long faults_so_far(void);
 void pages_check(enum page_size pages, size_t size, long faults);
 
 #endif

@@ -2,6 +2,7 @@
 /* The ways to populate and evict. Each gets a run of pages in one piece, unless it is single. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -108,8 +109,10 @@ static void discard_all(const struct recycler *way, struct hand *hand, const str
 
 static void punch(const struct recycler *way, struct hand *hand, const struct batch *batch)
 {
+	int fd = hand->surfaces->files[way->surface].fd;
+
 	for (const uint64_t *run = batch->runs; run < batch->runs + batch->count; run++)
-		if (fallocate(hand->surfaces->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 			      MORSEL_ENTRY_PAGE(*run) * SMALL_PAGE,
 			      MORSEL_ENTRY_PAGES(*run) * SMALL_PAGE))
 			die("cannot make a hole: %m");
@@ -118,39 +121,70 @@ static void punch(const struct recycler *way, struct hand *hand, const struct ba
 const struct recycler recyclers[] = {
 	{ "morselfs", EXPLICIT, .populate = populate, .evict = evict },
 	{ "io_uring", EXPLICIT, .populate = populate, .evict = evict, .uses_ring = true },
-	{ "single", EXPLICIT, .populate = populate, .evict = evict, .is_single = true },
-	{ "single io_uring", EXPLICIT, .populate = populate, .evict = evict, .is_single = true,
+	{ "morselfs", EXPLICIT, .populate = populate, .evict = evict, .is_single = true },
+	{ "io_uring", EXPLICIT, .populate = populate, .evict = evict, .is_single = true,
 	  .uses_ring = true },
 	{ "anonymous", ANONYMOUS, .evict = discard },
 	{ "prefaulted", ANONYMOUS, .populate = prefault, .evict = discard },
 	{ "process_madvise", ANONYMOUS, .evict = discard_all },
 	{ "tmpfs", SHARED, .evict = punch },
+	{ "tmpfs huge=always", SHARED_HUGE, .evict = punch },
 	{ 0 }
 };
+
+void recycler_populate(const struct recycler *recycler, struct hand *hand,
+		       const struct batch *batch)
+{
+	volatile char *data = hand->surfaces->data[recycler->surface];
+
+	if (recycler->populate)
+		recycler->populate(recycler, hand, batch);
+	for (const uint64_t *run = batch->runs; run < batch->runs + batch->count; run++)
+		for (unsigned int i = 0; i < MORSEL_ENTRY_PAGES(*run); i++)
+			data[(MORSEL_ENTRY_PAGE(*run) + i) * SMALL_PAGE] = 1;
+}
+
+const struct recycler *recycler_named(const char *name)
+{
+	for (const struct recycler *recycler = recyclers; recycler->name; recycler++)
+		if (!strcmp(recycler->name, name))
+			return recycler;
+	die("%s: no such way to recycle", name);
+}
 
 /* Linux 6.12 refuses MADV_DONTNEED in process_madvise(), even for the caller itself. */
 bool recycler_is_available(const struct recycler *recycler, const struct surfaces *surfaces)
 {
 	struct iovec range = anonymous_range(surfaces, MORSEL_ENTRY(0, 1));
 
+	if (!surfaces->data[recycler->surface])
+		return false;
 	if (recycler->uses_ring)
 		return ring_open;
 	return recycler->evict != discard_all || discard_ranges(surfaces, &range, 1) > 0;
 }
 
+static void open_shared(struct surfaces *surfaces, enum surface_kind kind, enum store_kind store)
+{
+	surfaces->stores[kind] = store_mount(store, surfaces->size);
+	surfaces->files[kind] = dataset_create(&surfaces->stores[kind], surfaces->size);
+	surfaces->data[kind] = dataset_map(&surfaces->files[kind], READ_WRITE, MAP_SHARED);
+}
+
 void surfaces_open(struct surfaces *surfaces, const struct store *store, size_t size, size_t pool)
 {
+	struct dataset *morsel = &surfaces->files[EXPLICIT];
 	char **data = surfaces->data;
 
-	surfaces->size = size;
-	surfaces->morsel = dataset_create(store, size);
-	if (morsel_set_pool(surfaces->morsel.fd, pool))
+	*surfaces = (struct surfaces){ .size = size };
+	*morsel = dataset_create(store, size);
+	if (morsel_set_pool(morsel->fd, pool))
 		(errno == EOPNOTSUPP ? unable : die)("%s", morsel_last_error());
-	data[EXPLICIT] = dataset_map(&surfaces->morsel, READ_WRITE, MAP_SHARED);
+	data[EXPLICIT] = dataset_map(morsel, READ_WRITE, MAP_SHARED);
 
-	surfaces->tmpfs = store_mount(TMPFS, size);
-	surfaces->file = dataset_create(&surfaces->tmpfs, size);
-	data[SHARED] = dataset_map(&surfaces->file, READ_WRITE, MAP_SHARED);
+	open_shared(surfaces, SHARED, TMPFS);
+	if (!store->is_borrowed)
+		open_shared(surfaces, SHARED_HUGE, TMPFS_HUGE);
 
 	/* Or each fault would clear 2 MiB, and each eviction split it. */
 	data[ANONYMOUS] = mmap(NULL, size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -163,18 +197,21 @@ void surfaces_open(struct surfaces *surfaces, const struct store *store, size_t 
 void surfaces_close(struct surfaces *surfaces)
 {
 	close(surfaces->pidfd);
-	for (enum surface_kind kind = 0; kind < NR_SURFACES; kind++)
-		munmap(surfaces->data[kind], surfaces->size);
-	dataset_destroy(&surfaces->morsel);
-	dataset_destroy(&surfaces->file);
-	store_unmount(&surfaces->tmpfs);
+	for (enum surface_kind kind = 0; kind < NR_SURFACES; kind++) {
+		if (surfaces->data[kind])
+			munmap(surfaces->data[kind], surfaces->size);
+		if (surfaces->files[kind].store)
+			dataset_destroy(&surfaces->files[kind]);
+		if (surfaces->stores[kind].name)
+			store_unmount(&surfaces->stores[kind]);
+	}
 }
 
 void hand_open(struct hand *hand, const struct surfaces *surfaces)
 {
 	hand->ring = ring_open ? ring_open() : NULL;
 	hand->surfaces = surfaces;
-	hand->interface = morsel_open_interface(surfaces->morsel.fd, NULL, &hand->vector);
+	hand->interface = morsel_open_interface(surfaces->files[EXPLICIT].fd, NULL, &hand->vector);
 	if (hand->interface < 0)
 		die("%s", morsel_last_error());
 }

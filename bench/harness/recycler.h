@@ -16,13 +16,14 @@ struct batch {
 	uint64_t runs[BATCH_PAGES];
 };
 
-enum surface_kind { EXPLICIT, ANONYMOUS, SHARED, NR_SURFACES };
+enum surface_kind { EXPLICIT, ANONYMOUS, SHARED, SHARED_HUGE, NR_SURFACES };
 
+/* Each array has only the kinds that it applies to, and is otherwise zero. */
 struct surfaces {
 	size_t size;
 	char *data[NR_SURFACES];
-	struct store tmpfs;
-	struct dataset morsel, file;
+	struct store stores[NR_SURFACES];
+	struct dataset files[NR_SURFACES];
 	int pidfd;
 };
 
@@ -44,10 +45,15 @@ struct recycler {
 	bool uses_ring;
 };
 
-/* The first is the one that the others are compared with. A NULL name ends them. */
+/* A NULL name ends them. Of two with one name, the second is single. */
 extern const struct recycler recyclers[];
 
+const struct recycler *recycler_named(const char *name);
 bool recycler_is_available(const struct recycler *recycler, const struct surfaces *surfaces);
+
+/* Populate the pages of @batch, and write a byte to each. */
+void recycler_populate(const struct recycler *recycler, struct hand *hand,
+		       const struct batch *batch);
 
 void surfaces_open(struct surfaces *surfaces, const struct store *store, size_t size, size_t pool);
 void surfaces_close(struct surfaces *surfaces);

@@ -37,7 +37,7 @@ def test_runs_without_root_and_leaves_nothing(prefix, mount):
         "bench", *SMALL, store, *chosen, executable=prefix / "bin/morsel", user=NOBODY, cwd="/"
     )
     rows = {(row["name"], row["baseline"]): row for row in report["rows"]}
-    for pair in ("detach", "tmpfs"), ("transfer", "memset"), ("snapshot", "fork"):
+    for pair in ("detach", "tmpfs"), ("transfer", "memset"), ("snapshot-call", "fork"):
         assert rows[pair]["ratio"] == pytest.approx(rows[pair]["theirs"] / rows[pair]["ours"])
     assert rows.keys() >= {(name, "tmpfs") for name in ("tables", "revoke", "huge-populate")}
     (missing,) = report["missing"]
@@ -45,6 +45,13 @@ def test_runs_without_root_and_leaves_nothing(prefix, mount):
     assert "overwrites a disk" in missing["reason"]
     assert (os.listdir(store), (store / "0").read_text()) == (["0"], "mine")
     assert os.statvfs(store) == before
+
+
+def test_the_rows_of_concurrency(mount):
+    report = morsel_json("bench", *SMALL, mount("size=64m"), "after-punch", "scaling-copies")
+    rows = {(row["name"], row["unit"], row["baseline"]) for row in report["rows"]}
+    assert rows >= {("after-punch", unit, "tmpfs") for unit in ("ns", "faults", "pages missing")}
+    assert rows >= {("scaling-copies", "speed-up", who) for who in ("fork", "computation")}
 
 
 def test_without_huge_pages_the_other_baselines_stay(store):
