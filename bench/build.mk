@@ -70,3 +70,14 @@ bench-record: bench-programs setup-plot ## The same, then write the baseline and
 test-bench: build/bench/figures setup-test ## Test the benchmarks' driver, and the docs' figures
 	echo '==> Testing the driver of the benchmarks'
 	/usr/bin/python3 -B -m pytest -p no:cacheprovider -q tests/bench
+
+build/bench/locks: $(call objects,$(wildcard bench/locks/*.c) bench/harness/cpus.c) $(HARNESS) \
+		build/lib/libmorsel.a
+	$(link-with-harness)
+
+comma := ,
+
+.PHONY: bench-locks
+bench-locks: build/bench/locks ## Count contended locks on eight emulated CPUs, or for ONLY=a,b
+	$(MAKE) module KERNEL=debug
+	tools/vm --kernel debug --cpus 8 --memory 2G -- $< $(subst $(comma), ,$(ONLY))
