@@ -149,7 +149,10 @@ RECORDED = {
 
 ALL_STORES = ("morselfs", "tmpfs", "tmpfs-huge", "hugetlbfs")
 HUGE_STORES = ("morselfs", "tmpfs-huge")
-GRANTS = ("revoke", "revoke-holders", "lower", "protect", "grant-attach")
+GRANTS = ("revoke", "revoke-holders", "lower", "grant-attach")
+
+# For a small difference of long times. One timer tick in either moves it by over 5%.
+MANY = 15
 
 
 def own(size: int, rounds: dict[str, int], threads: int = 1) -> Trial:
@@ -172,7 +175,8 @@ GUESTS = (
         (
             Trial(
                 GIB,
-                {"attach": 5, "attach-process": 5, "tables": 1} | dict.fromkeys(GRANTS, 3),
+                {"attach": MANY, "attach-process": 5, "tables": 1, "protect": MANY}
+                | dict.fromkeys(GRANTS, 3),
                 ALL_STORES,
             ),
             *(Trial(size, {"attach": 5}, ALL_STORES) for size in (4 * KIB, 64 * KIB, 2 * MIB)),
@@ -188,7 +192,7 @@ GUESTS = (
             Trial(GIB, {"stall": 1, "after-punch": 3}),
             Trial(64 * MIB, {"populate": 1}, ALL_STORES),
             Trial(64 * MIB, {"huge-populate": 1}, HUGE_STORES),
-            Trial(GIB, {"huge-attach": 3}, HUGE_STORES),
+            Trial(GIB, {"huge-attach": MANY}, HUGE_STORES),
             own(GIB, {"recycle": 1, "recycle-sequential": 1}),
             own(GIB, {"snapshot": 1}),
             own(COPIED, {"snapshot-rewrite": 1}),
@@ -212,7 +216,7 @@ GUESTS = (
         "instructions",
         (
             own(2 * MIB, {"dax-append": 5}),
-            own(256 * MIB, {"dax-attach": 3, "dax-aged": 1}),
+            own(256 * MIB, {"dax-attach": 5, "dax-aged": 1}),
             own(64 * MIB, {"contiguity-dax": 1}),
         ),
         pmem=640 * MIB,
