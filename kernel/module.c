@@ -1,56 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading and unloading. docs/architecture.md is the map of the rest. */
 #include <linux/module.h>
-#include <xen/xen.h>
 
-#include "frames/counters.h"
 #include "fs/fs.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+static int __init publish(void)
+{
+	int err = register_filesystem(&morselfs_type);
+
+	if (!err) {
+		err = misc_register(&morselfs_device);
+		if (err)
+			unregister_filesystem(&morselfs_type);
+	}
+	return err;
+}
 
 static int __init morselfs_init(void)
 {
-	int err;
+	int err = morsel_mmu_init() ?: morsel_sentinels_init();
 
-	if (xen_pv_domain()) {
-		pr_err("morselfs: Xen PV owns the page tables; use a PVH or HVM guest\n");
-		return -ENODEV;
-	}
-
-	morsel_frames_init();
-	err = morsel_tables_init();
 	if (err)
 		return err;
-	err = morsel_blocks_module_init();
+	err = MORSEL_HAS_PMEM ? morsel_pmem_init() : 0;
 	if (err)
-		goto out_tables;
+		goto out_sentinels;
 	err = morsel_counters_init();
 	if (err)
-		goto out_blocks;
+		goto out_pmem;
 	err = morselfs_inodes_init();
 	if (err)
 		goto out_counters;
-	err = morsel_hibernation_init();
+	err = morselfs_unnamed_init();
 	if (err)
 		goto out_inodes;
-	err = register_filesystem(&morselfs_type);
-	if (err)
-		goto out_hibernation;
-	err = misc_register(&morselfs_device);
-	if (err)
-		goto out_filesystem;
-	return 0;
+	err = publish();
+	if (!err)
+		return 0;
 
-out_filesystem:
-	unregister_filesystem(&morselfs_type);
-out_hibernation:
-	morsel_hibernation_exit();
+	morselfs_unnamed_exit();
 out_inodes:
 	morselfs_inodes_exit();
 out_counters:
 	morsel_counters_exit();
-out_blocks:
-	morsel_blocks_module_exit();
-out_tables:
-	morsel_tables_exit();
+out_pmem:
+	if (MORSEL_HAS_PMEM)
+		morsel_pmem_exit();
+out_sentinels:
+	morsel_sentinels_exit();
 	return err;
 }
 
@@ -58,12 +58,13 @@ static void __exit morselfs_exit(void)
 {
 	misc_deregister(&morselfs_device);
 	unregister_filesystem(&morselfs_type);
+	morselfs_unnamed_exit();
 	morsel_processes_exit();
-	morsel_hibernation_exit();
 	morselfs_inodes_exit();
 	morsel_counters_exit();
-	morsel_blocks_module_exit();
-	morsel_tables_exit();
+	if (MORSEL_HAS_PMEM)
+		morsel_pmem_exit();
+	morsel_sentinels_exit();
 }
 
 module_init(morselfs_init);

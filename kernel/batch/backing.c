@@ -92,7 +92,7 @@ static unsigned int transfer_outcome(struct transfer *transfer)
 
 static int install_frame(struct morsel_interface *interface, pgoff_t index, struct page *page)
 {
-	morsel_written(interface->morsel, page, 0, PAGE_SIZE);
+	morsel_persist(interface->morsel, page, 0, PAGE_SIZE);
 	return morsel_interface_install(interface, index, page);
 }
 

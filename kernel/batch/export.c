@@ -7,28 +7,28 @@
 #include <linux/file.h>
 #include <linux/module.h>
 
-#include "morsel/morsel.h"
+#include "batch/vector.h"
+#include "morsel/revoke.h"
 
 /**
  * struct morsel_export - one such file
- * @link: in morsel->exports
+ * @target: of the revocations that free tables
  * @source: the morsel, held
  * @mapping: of the file's own inode
  */
 struct morsel_export {
-	struct list_head link;
+	struct morsel_target target;
 	struct file *source;
 	struct address_space *mapping;
 };
 
-void morsel_exports_revoke(struct morsel *morsel, pgoff_t first, pgoff_t last)
+static void revoke_target(struct morsel_target *target, struct morsel_revocation *revocation)
 {
-	pgoff_t table = first / MORSEL_SLOTS, tables = last / MORSEL_SLOTS - table + 1;
-	struct morsel_export *export;
+	struct morsel_export *export = container_of(target, struct morsel_export, target);
+	pgoff_t first = revocation->first / MORSEL_SLOTS, last = revocation->last / MORSEL_SLOTS;
 
-	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
-	list_for_each_entry(export, &morsel->exports, link)
-		unmap_mapping_pages(export->mapping, table, tables, false);
+	if (revocation->flags & MORSEL_LEAVES)
+		unmap_mapping_pages(export->mapping, first, last - first + 1, false);
 }
 
 /* A missing table is allocated, so that populating never has to tell us. */
@@ -38,15 +38,16 @@ static vm_fault_t export_fault(struct vm_fault *vmf)
 	struct morsel *morsel = morsel_of(export->source->f_mapping);
 	pgoff_t index = vmf->pgoff * MORSEL_SLOTS;
 	struct morsel_node leaf;
+	struct morsel_lock lock;
 	vm_fault_t ret;
 	int err = -EFAULT;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	morsel_lock(&lock, morsel, index, index, MORSEL_SHARED);
 	if (vmf->pgoff < DIV_ROUND_UP(morsel_end(morsel), MORSEL_SLOTS))
-		err = morsel_populate_leaf(morsel, index, &leaf);
+		err = morsel_populate_leaf(&lock, index, &leaf);
 	ret = err ? vmf_error(err) :
 	      vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(morsel_entry_page(leaf.entry)));
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+	morsel_unlock(&lock);
 	return ret;
 }
 
@@ -68,9 +69,7 @@ static int export_release(struct inode *inode, struct file *file)
 {
 	struct morsel_export *export = file->private_data;
 
-	filemap_invalidate_lock(export->source->f_mapping);
-	list_del(&export->link);
-	filemap_invalidate_unlock(export->source->f_mapping);
+	morsel_target_remove(morsel_of(export->source->f_mapping), &export->target);
 	fput(export->source);
 	kfree(export);
 	return 0;
@@ -97,8 +96,7 @@ struct file *morsel_export_open(struct file *source)
 	}
 	export->source = get_file(source);
 	export->mapping = file->f_mapping;
-	filemap_invalidate_lock(source->f_mapping);
-	list_add(&export->link, &morsel_of(source->f_mapping)->exports);
-	filemap_invalidate_unlock(source->f_mapping);
+	export->target.revoke = revoke_target;
+	morsel_target_add(morsel_of(source->f_mapping), &export->target);
 	return file;
 }

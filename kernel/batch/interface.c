@@ -1,78 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Populating through an interface, writing no cache line that other threads use.
- *
- * An interface that is admitted goes into the tree under its own lock alone. Whoever
- * needs the tree to itself bars them all, by taking each one's lock in turn. They are
- * admitted again when they next hold the morsel's lock.
- */
+/* Populating through an interface, which writes no cache line that other threads use. */
 #include <linux/highmem.h>
 
 #include "batch/interface.h"
 
 int morsel_interface_init(struct morsel_interface *interface, struct morsel *morsel)
 {
-	bool fits;
-
-	*interface = (struct morsel_interface){ .morsel = morsel };
+	/* No pool is set while an interface is open. */
+	guard(rwsem_write)(&morsel_host(morsel)->i_rwsem);
+	if (atomic_read(&morsel->interfaces) >= MORSEL_MAX_INTERFACES)
+		return -EUSERS;
+	*interface = (struct morsel_interface){ morsel, morsel_pool_of(morsel) };
 	spin_lock_init(&interface->lock);
+	mutex_init(&interface->entries_lock);
 	interface->entries = kmalloc_array(MORSEL_VECTOR_ENTRIES, sizeof(u64), GFP_KERNEL_ACCOUNT);
 	if (!interface->entries)
 		return -ENOMEM;
-
-	filemap_invalidate_lock(morsel->owner.mapping);
-	fits = morsel->nr_interfaces < MORSEL_MAX_INTERFACES;
-	if (fits) {
-		list_add(&interface->link, &morsel->interfaces);
-		WRITE_ONCE(morsel->nr_interfaces, morsel->nr_interfaces + 1);
-	}
-	filemap_invalidate_unlock(morsel->owner.mapping);
-	if (!fits)
-		kfree(interface->entries);
-	return fits ? 0 : -EUSERS;
+	atomic_inc(&morsel->interfaces);
+	return 0;
 }
 
 void morsel_interface_destroy(struct morsel_interface *interface)
 {
-	struct morsel *morsel = interface->morsel;
-
 	morsel_interface_release(interface);
-	filemap_invalidate_lock(morsel->owner.mapping);
-	list_del(&interface->link);
-	WRITE_ONCE(morsel->nr_interfaces, morsel->nr_interfaces - 1);
-	filemap_invalidate_unlock(morsel->owner.mapping);
+	atomic_dec(&interface->morsel->interfaces);
 	kfree(interface->entries);
-}
-
-/* When this returns, and until the morsel's lock is dropped, no interface populates. */
-void morsel_interfaces_bar(struct morsel *morsel)
-{
-	struct morsel_interface *interface;
-
-	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
-	if (!morsel->has_admitted)
-		return;
-	morsel->has_admitted = false;
-	list_for_each_entry(interface, &morsel->interfaces, link) {
-		spin_lock(&interface->lock);
-		interface->admitted = false;
-		spin_unlock(&interface->lock);
-	}
 }
 
 /* A frame for @index that is in no tree, cleared unless it is a pool's; or an error pointer. */
 struct page *morsel_interface_take(struct morsel_interface *interface, pgoff_t index)
 {
-	struct morsel_pool *pool = interface->morsel->owner.pool;
+	struct morsel_pool *pool = interface->pool;
 	struct page *page;
 
-	if (!pool) {
-		struct morsel_tree loose = morsel_tree_loose(&interface->morsel->tree);
-		struct morsel_node frame = { .order = 0 };
-		int err = morsel_node_alloc(&loose, index, &frame);
-
-		return err ? ERR_PTR(err) : morsel_entry_page(frame.entry);
-	}
+	if (!pool)
+		return morsel_frame_alloc(&interface->morsel->owner, index);
 	spin_lock(&interface->lock);
 	page = morsel_pool_take(pool, &interface->bundle);
 	spin_unlock(&interface->lock);
@@ -82,12 +44,10 @@ struct page *morsel_interface_take(struct morsel_interface *interface, pgoff_t i
 /* The reverse. No entry reaches @page, and the morsel is not counted as holding it. */
 void morsel_interface_give(struct morsel_interface *interface, struct page *page)
 {
-	struct morsel_pool *pool = interface->morsel->owner.pool;
+	struct morsel_pool *pool = interface->pool;
 
 	if (!pool || !morsel_page_is_reusable(page)) {
-		struct morsel_tree loose = morsel_tree_loose(&interface->morsel->tree);
-
-		morsel_node_free(&loose, morsel_page_frame(page));
+		morsel_frame_free(&interface->morsel->owner, page);
 		return;
 	}
 	spin_lock(&interface->lock);
@@ -102,7 +62,6 @@ void morsel_interface_give(struct morsel_interface *interface, struct page *page
 struct morsel_link *morsel_interface_give_some(struct morsel_interface *interface,
 					       struct morsel_link *chain)
 {
-	struct morsel *morsel = interface->morsel;
 	s64 given = 0;
 
 	spin_lock(&interface->lock);
@@ -110,18 +69,18 @@ struct morsel_link *morsel_interface_give_some(struct morsel_interface *interfac
 		struct morsel_link *link = chain;
 
 		chain = link->next;
-		morsel_bundle_give(&morsel->owner.pool->free, &interface->bundle, link);
+		morsel_bundle_give(&interface->pool->free, &interface->bundle, link);
 		given++;
 	}
 	spin_unlock(&interface->lock);
-	morsel_owner_count(&morsel->tree, 0, -given);
+	atomic_long_sub(given, &interface->morsel->owner.frames);
 	return chain;
 }
 
 /* Hand the free frames that @interface keeps to the others. */
 void morsel_interface_release(struct morsel_interface *interface)
 {
-	struct morsel_pool *pool = interface->morsel->owner.pool;
+	struct morsel_pool *pool = interface->pool;
 
 	if (!pool)
 		return;
@@ -130,58 +89,26 @@ void morsel_interface_release(struct morsel_interface *interface)
 	spin_unlock(&interface->lock);
 }
 
-/* Returns -EAGAIN if the leaf table is missing, or a snapshot's too. Never sleeps. */
-static __always_inline int install(struct morsel *morsel, pgoff_t index, struct page *page)
+static int install_locked(struct morsel *morsel, pgoff_t index, struct page *page)
 {
-	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
-
-	if (index >= morsel_end(morsel))
-		return -ERANGE;
-	if (!leaf.entry)
-		return morsel_tree_find(&morsel->tree, index, 0).entry ? -EEXIST : -EAGAIN;
-	if (morsel_table_child(leaf, index).entry)
-		return -EEXIST;
-	if (READ_ONCE(morsel->may_share) && morsel_node_is_shared(leaf))
-		return -EAGAIN;
-	if (!page)
-		return 0;
-
-	morsel_frame_name(&morsel->owner, index, page);
-	if (!morsel_node_fill(&morsel->tree, leaf, index, morsel_page_frame(page)))
-		return -EEXIST;
-	/* Before anyone can have barred us, as a snapshot goes by the count. */
-	morsel_owner_count(&morsel->tree, 0, 1);
-	return 0;
-}
-
-static int install_locked(struct morsel_interface *interface, pgoff_t index, struct page *page)
-{
-	struct morsel *morsel = interface->morsel;
-	struct rw_semaphore *lock = &morsel->owner.mapping->invalidate_lock;
 	struct morsel_node leaf;
+	struct morsel_lock lock;
 	int err;
 
-	down_read(lock);
-	/* Asked first without the frame, which must not appear beside the zero page. */
-	err = install(morsel, index, NULL);
-	if (!err && page)
-		err = morsel_hole_is_shown(morsel, index) ? -EAGAIN : install(morsel, index, page);
-	if (err == -EAGAIN && morsel_must_unshare(morsel, index, false)) {
-		up_read(lock);
-		down_write(lock);
-		err = morsel_unshare(morsel, index, false, NULL) ?:
-		      morsel_populate_leaf(morsel, index, &leaf) ?: install(morsel, index, page);
-		downgrade_write(lock);
+	morsel_lock(&lock, morsel, index, index, MORSEL_SHARED);
+	err = morsel_install(morsel, index, NULL);
+	if (err == -EAGAIN || (!err && page)) {
+		err = 0;
+		if (morsel_must_unshare(morsel, index, false)) {
+			morsel_relock(&lock, false);
+			err = morsel_unshare(&lock, index, false, NULL);
+		}
+		err = err ?: morsel_populate_leaf(&lock, index, &leaf) ?:
+		      morsel_install(morsel, index, page);
+		if (!err && page)
+			atomic_long_inc(&morsel->owner.frames);
 	}
-	/* The leaf is missing, or has ceased to be shared. */
-	if (err == -EAGAIN)
-		err = morsel_populate_leaf(morsel, index, &leaf) ?: install(morsel, index, page);
-
-	WRITE_ONCE(morsel->has_admitted, true);
-	spin_lock(&interface->lock);
-	interface->admitted = !morsel->shows_holes;
-	spin_unlock(&interface->lock);
-	up_read(lock);
+	morsel_unlock(&lock);
 	return err;
 }
 
@@ -195,48 +122,68 @@ static int install_locked(struct morsel_interface *interface, pgoff_t index, str
  */
 int morsel_interface_install(struct morsel_interface *interface, pgoff_t index, struct page *page)
 {
-	int err;
+	int err = morsel_try_install(interface->morsel, NULL, index, page);
 
-	spin_lock(&interface->lock);
-	err = interface->admitted ? install(interface->morsel, index, page) : -EAGAIN;
-	spin_unlock(&interface->lock);
-	return err == -EAGAIN ? install_locked(interface, index, page) : err;
-}
-
-/* A pool's frame holds old data of the morsel, to which a grant or a slot may give no right. */
-static void clear_if_lent(struct morsel *morsel, struct page *page)
-{
-	if (morsel_is_explicit(morsel) && morsel_is_lent(morsel))
-		clear_highpage(page);
+	return err == -EAGAIN ? install_locked(interface->morsel, index, page) : err;
 }
 
 /* Take a frame and install it. Returns what either can; that it is present comes first. */
-int morsel_interface_populate(struct morsel_interface *interface, pgoff_t index)
+static int populate_page(struct morsel_interface *interface, pgoff_t index)
 {
-	struct morsel_pool *pool = interface->morsel->owner.pool;
-	struct page *page;
-	int err = -EAGAIN;
+	int err = morsel_interface_install(interface, index, NULL);
+	struct page *page = err ? ERR_PTR(err) : morsel_interface_take(interface, index);
 
-	/* The usual case, under one hold of the lock. */
-	spin_lock(&interface->lock);
-	page = pool && interface->admitted ? morsel_pool_take(pool, &interface->bundle) : NULL;
-	if (page) {
-		clear_if_lent(interface->morsel, page);
-		err = install(interface->morsel, index, page);
-	}
-	spin_unlock(&interface->lock);
-
-	if (!page) {
-		err = morsel_interface_install(interface, index, NULL);
-		page = err ? ERR_PTR(err) : morsel_interface_take(interface, index);
-		if (IS_ERR(page))
-			return PTR_ERR(page);
-		clear_if_lent(interface->morsel, page);
-		err = -EAGAIN;
-	}
-	if (err == -EAGAIN)
-		err = morsel_interface_install(interface, index, page);
+	if (IS_ERR(page))
+		return PTR_ERR(page);
+	/* A pool's frame holds old data of the morsel, to which a borrower may have no right. */
+	if (interface->pool && morsel_is_lent(interface->morsel))
+		clear_highpage(page);
+	err = morsel_interface_install(interface, index, page);
 	if (err)
 		morsel_interface_give(interface, page);
 	return err;
+}
+
+/* The usual case of that, with one walk of the tree. Returns false if it has done nothing. */
+static bool populate_from_pool(struct morsel_interface *interface, pgoff_t index)
+{
+	struct morsel_pool *pool = interface->pool;
+	struct page *page;
+	bool done;
+
+	if (!pool || morsel_is_lent(interface->morsel))
+		return false;
+	spin_lock(&interface->lock);
+	page = morsel_pool_take(pool, &interface->bundle);
+	done = page && !morsel_try_install(interface->morsel, NULL, index, page);
+	if (page && !done)
+		morsel_bundle_give(&pool->free, &interface->bundle, morsel_page_link(page));
+	spin_unlock(&interface->lock);
+	return done;
+}
+
+/* Returns how many of the entries have stopped with an error. */
+unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vector,
+				   unsigned int count)
+{
+	unsigned int i, done, failed = 0, steps = 0;
+	bool has_added = false;
+
+	for (i = 0; i < count; i++) {
+		u64 entry = READ_ONCE(vector[i]);
+		pgoff_t first = MORSEL_ENTRY_PAGE(entry);
+		int err = 0;
+
+		for (done = 0; !err && done < MORSEL_ENTRY_PAGES(entry); done += !err) {
+			err = morsel_batch_take_turn(&steps);
+			if (!err && !populate_from_pool(interface, first + done))
+				err = populate_page(interface, first + done);
+		}
+		failed += morsel_entry_report(&vector[i], first, done, err);
+		has_added |= done;
+	}
+	/* A frame from a pool is not cleared. */
+	if (has_added && interface->pool)
+		morsel_stamp(interface->morsel);
+	return failed;
 }

@@ -3,23 +3,25 @@
 #ifndef MORSEL_BATCH_INTERFACE_H
 #define MORSEL_BATCH_INTERFACE_H
 
-#include "morsel/morsel.h"
+#include <linux/sched/signal.h>
+
+#include "batch/pool.h"
 
 /**
  * struct morsel_interface - what a thread keeps to itself
  * @morsel: which the owner of the interface keeps alive
- * @link: in morsel->interfaces
- * @lock: contended only if threads share the interface, or while it is being barred
- * @admitted: it may populate without the morsel's lock
- * @bundle: free frames, if the morsel is explicit
- * @entries: the batch that is being evicted; guarded by the morsel's lock
+ * @pool: of @morsel, or NULL
+ * @lock: guards @bundle; contended only if threads share the interface
+ * @bundle: free frames of @pool
+ * @entries_lock: guards @entries
+ * @entries: the batch that is being evicted
  */
 struct morsel_interface {
 	struct morsel *morsel;
-	struct list_head link;
-	spinlock_t lock;	/* guards admitted and bundle */
-	bool admitted;
+	struct morsel_pool *pool;
+	spinlock_t lock;		/* see above */
 	struct morsel_bundle bundle;
+	struct mutex entries_lock;	/* see above */
 	u64 *entries;
 };
 
@@ -32,21 +34,28 @@ static inline unsigned int morsel_entry_report(u64 *entry, pgoff_t first, unsign
 	return !!err;
 }
 
+/* Called for each page of a batch. Returns -EINTR if its entry must stop. */
+static inline int morsel_batch_take_turn(unsigned int *steps)
+{
+	if (++*steps % 64)
+		return 0;
+	cond_resched();
+	return fatal_signal_pending(current) ? -EINTR : 0;
+}
+
 /* interface.c */
 int morsel_interface_init(struct morsel_interface *interface, struct morsel *morsel);
 void morsel_interface_destroy(struct morsel_interface *interface);
-void morsel_interfaces_bar(struct morsel *morsel);
 struct page *morsel_interface_take(struct morsel_interface *interface, pgoff_t index);
 void morsel_interface_give(struct morsel_interface *interface, struct page *page);
 struct morsel_link *morsel_interface_give_some(struct morsel_interface *interface,
 					       struct morsel_link *chain);
 void morsel_interface_release(struct morsel_interface *interface);
 int morsel_interface_install(struct morsel_interface *interface, pgoff_t index, struct page *page);
-int morsel_interface_populate(struct morsel_interface *interface, pgoff_t index);
-
-/* batch.c; each returns how many of the entries have stopped with an error */
 unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vector,
 				   unsigned int count);
+
+/* evict.c */
 unsigned int morsel_batch_evict(struct morsel_interface *interface, u64 *vector,
 				unsigned int count);
 

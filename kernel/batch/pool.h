@@ -4,44 +4,43 @@
 #define MORSEL_BATCH_POOL_H
 
 #include "batch/bundle.h"
-#include "frames/store.h"
+#include "morsel/morsel.h"
 
 /**
  * struct morsel_pool - the frames of an explicit morsel
+ * @source: of its morsel; it has all the frames prepaid, be they free, in use or lost
  * @free: the bundles that no interface keeps
  * @store: has been charged for all the frames
- * @frames: how many there are, free, in use or lost
  * @lost: those that had to be let go, and are replaced once no other is free
  */
 struct morsel_pool {
+	struct morsel_source source;
 	struct morsel_bundle_list free ____cacheline_aligned;
 	struct morsel_store *store;
-	u64 frames;
 	atomic_long_t lost;
 };
 
-/* A frame is on no LRU list, so the words for that are ours. */
+/* NULL unless the morsel is explicit. */
+static inline struct morsel_pool *morsel_pool_of(struct morsel *morsel)
+{
+	/* Pairs with morsel_set_pool(). */
+	struct morsel_source *source = smp_load_acquire(&morsel->owner.source);
+
+	return source->prepaid ? container_of(source, struct morsel_pool, source) : NULL;
+}
+
 static inline struct morsel_link *morsel_page_link(struct page *page)
 {
-	return (struct morsel_link *)&page->lru;
+	return (struct morsel_link *)morsel_page_chain(page);
 }
 
 static inline struct page *morsel_link_page(struct morsel_link *link)
 {
-	return link ? container_of((struct list_head *)link, struct page, lru) : NULL;
+	return link ? morsel_chain_page(link) : NULL;
 }
 
-/* Of a frame that no entry reaches any more: whether nothing else can, either. */
-static inline bool morsel_page_is_reusable(struct page *page)
-{
-	return page_ref_count(page) == 1 && !PageHWPoison(page);
-}
-
-struct morsel_pool *morsel_pool_create(struct morsel_store *store, u64 frames);
-void morsel_pool_destroy(struct morsel_pool *pool);
+int morsel_set_pool(struct morsel *morsel, u64 frames);
 struct page *morsel_pool_take(struct morsel_pool *pool, struct morsel_bundle *bundle);
 struct page *morsel_pool_replace_lost(struct morsel_pool *pool);
-struct page *morsel_pool_take_cleared(struct morsel_pool *pool);
-void morsel_pool_give_one(struct morsel_pool *pool, struct page *page);
 
 #endif /* MORSEL_BATCH_POOL_H */

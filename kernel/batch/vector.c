@@ -181,8 +181,6 @@ struct file *morselfs_interface_open(struct file *file, int backing, u64 backing
 	struct file *result;
 	int err;
 
-	if (!(file->f_mode & FMODE_READ) || !(file->f_mode & FMODE_WRITE))
-		return ERR_PTR(-EBADF);
 	interface = kzalloc(sizeof(*interface), GFP_KERNEL_ACCOUNT);
 	err = interface ? morselfs_meta_charge(file_inode(file)->i_sb, INTERFACE_COST) : -ENOMEM;
 	if (err) {

@@ -3,8 +3,8 @@
 #ifndef MORSEL_BATCH_VECTOR_H
 #define MORSEL_BATCH_VECTOR_H
 
-#include "fs/fs.h"
 #include "batch/interface.h"
+#include "fs/fs.h"
 
 struct io_uring_cmd;
 
@@ -26,7 +26,10 @@ struct morselfs_interface {
 
 #define MORSELFS_BATCH_FLAGS	(MORSEL_BATCH_RELEASE | MORSEL_BATCH_STRICT)
 
-/* interface.c */
+/* export.c */
+struct file *morsel_export_open(struct file *source);
+
+/* vector.c */
 int morselfs_batch_end(struct morselfs_interface *interface, u32 flags, unsigned int failed);
 struct file *morselfs_interface_open(struct file *file, int backing, u64 backing_offset);
 

@@ -9,8 +9,6 @@
 #include <linux/slab.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
-#include <asm/mmu.h>
-#include <asm/tlbflush.h>
 
 /*
  * Safety rests on which paths of mm/ meet a shared table, and on how x86 flushes
@@ -45,66 +43,9 @@
 #define MORSEL_CAN_HUGE \
 	(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && !IS_ENABLED(CONFIG_DEVICE_PRIVATE))
 
-/*
- * Have Linux take a large @folio for one that several processes map whole, or no more. Then
- * MADV_COLD and MADV_PAGEOUT do not try to split it. That would fail, but only after using its
- * memory cgroup without the reference that one of kernel memory needs.
- */
-#define MORSEL_FOLIO_BIAS	2
-
-static inline void morsel_bias_folio(struct folio *folio, int bias)
-{
-	atomic_add(bias, &folio->_entire_mapcount);
-	atomic_add(bias, &folio->_large_mapcount);
-}
-
-/*
- * Undo prep_compound_page() on a @folio whose count is frozen, and split it: Linux's own call
- * is for the page cache. The first page gets @refs references, the others one each. All keep
- * their private word.
- */
-static inline void morsel_split_folio(struct folio *folio, int refs)
-{
-	unsigned int order = folio_order(folio), i;
-	struct page *first = &folio->page;
-
-	first[1].flags &= ~PAGE_FLAGS_SECOND;
-	for (i = 1; i < 1U << order; i++) {
-		first[i].mapping = NULL;
-		clear_compound_head(first + i);
-	}
-	ClearPageHead(first);
-	page_ref_unfreeze(first, refs);
-	split_page(first, order);
-}
-
-/* ptlock_alloc() and ptlock_free(). The lock is apart from the page under lockdep. */
-static inline bool morsel_ptlock_alloc(struct ptdesc *ptdesc, gfp_t gfp)
-{
-#if ALLOC_SPLIT_PTLOCKS
-	ptdesc->ptl = kmalloc(sizeof(*ptdesc->ptl), gfp);
-	return ptdesc->ptl;
-#else
-	return true;
-#endif
-}
-
-static inline void morsel_ptlock_free(struct ptdesc *ptdesc)
-{
-#if ALLOC_SPLIT_PTLOCKS
-	kfree(ptdesc->ptl);
-#endif
-}
-
 static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
 {
 	return atomic_long_read(&mm->mmap_lock.count) & RWSEM_WRITER_LOCKED;
-}
-
-/* Never 0, and unlike the address of @mm never used again. */
-static inline u64 morsel_mm_id(struct mm_struct *mm)
-{
-	return mm->context.ctx_id;
 }
 
 /* Whether @folio counts against the limit of a memory cgroup that the caller is not in. */
@@ -165,59 +106,6 @@ static inline void morsel_drain_all_cpus(void)
 
 	for_each_online_cpu(cpu)
 		work_on_cpu(cpu, morsel_drain_this_cpu, NULL);
-}
-
-/* flush_tlb_local(). The paravirt hook spares global entries and other PCIDs. */
-static inline void morsel_flush_tlb_local(void)
-{
-#ifdef CONFIG_PARAVIRT
-	__flush_tlb_local();
-#else
-	__flush_tlb_all();
-#endif
-}
-
-/* The variable is exported, but <asm/tlbflush.h> hides its declaration from modules. */
-struct tlb_state_shared {
-	bool is_lazy;
-};
-
-DECLARE_PER_CPU_SHARED_ALIGNED(struct tlb_state_shared, cpu_tlbstate_shared);
-
-static inline bool morsel_tlb_is_lazy(void)
-{
-	return this_cpu_read(cpu_tlbstate_shared.is_lazy);
-}
-
-/* flush_tlb_one_user(). */
-static inline void morsel_flush_tlb_one(unsigned long addr)
-{
-#ifdef CONFIG_PARAVIRT
-	__flush_tlb_one_user(addr);
-#else
-	__flush_tlb_all();
-#endif
-}
-
-/* inc_mm_tlb_gen(), a full barrier. */
-static inline void morsel_inc_tlb_gen(struct mm_struct *mm)
-{
-	atomic64_inc_return(&mm->context.tlb_gen);
-}
-
-/*
- * set_pgd() for a user address. With PTI the entry exists twice, and the kernel's
- * copy forbids execution, as in __pti_set_user_pgtbl().
- */
-static inline void morsel_set_top_entry(u64 *slot, u64 entry)
-{
-#ifdef CONFIG_MITIGATION_PAGE_TABLE_ISOLATION
-	if (cpu_feature_enabled(X86_FEATURE_PTI)) {
-		WRITE_ONCE(kernel_to_user_pgdp((pgd_t *)slot)->pgd, entry);
-		entry |= _PAGE_NX & __supported_pte_mask;
-	}
-#endif
-	WRITE_ONCE(*slot, entry);
 }
 
 #endif /* MORSEL_COMPAT_COMPAT_H */

@@ -11,8 +11,7 @@
 #include <linux/vmalloc.h>
 
 #include "compat.h"
-
-#define MORSEL_PHYS_MASK	((u64)PTE_PFN_MASK)
+#include "arch/x86/mmu.h"
 
 static inline void *morsel_phys_to_virt(u64 phys)
 {

@@ -3,46 +3,42 @@
 #ifndef MORSEL_FRAMES_FRAMES_H
 #define MORSEL_FRAMES_FRAMES_H
 
-#include <linux/fs.h>
 #include <linux/io.h>
 
-#include "placement/runs.h"
-#include "tree/share.h"
-#include "placement/bulk.h"
+#include "compat/page.h"
 #include "frames/counters.h"
-#include "pmem/pmem.h"
-#include "batch/pool.h"
-#include "placement/region.h"
+#include "frames/store.h"
 
 #define MORSEL_NODE_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO)
 
 /**
  * struct morsel_owner - whose nodes they are, and how many there are
  * @store: pays for them
- * @pool: where the frames come from, or NULL for the store's source. Set once,
- *	under the morsel's lock, while no frame is in anyone's hand.
+ * @source: of the frames: the store's, or a pool. It changes only while the morsel has none.
  * @mapping: named by each frame, which gives futexes their key
- * @frames: per CPU, as every fault adds one
+ * @placement: the state of placement/, or NULL
+ * @growing_to: the index up to which the call that holds i_rwsem is populating, or 0
+ * @may_be_pinned: a process that pins pages has had tables attached since the last snapshot
+ * @covered: its part of store->covered; guarded by morsel->sharing.lock
+ * @cloner: the task that holds i_rwsem to clone into the morsel, or NULL
+ * @arriving: frames that @cloner is about to share with it, which store->copies counts already
+ * @frames: less those that CPUs still count by themselves; see morsel_frames()
  * @tables: in the tree
- * @mirror_tables: in the mirror
- * @runs: where its frames should go, on a device or in a region
- * @bulk: the range that is being populated in one call
- * @covered: its part of store->covered; guarded by the morsel's lock, as is @arriving
- * @arriving: frames that a clone is about to share with it, which store->copies counts already
- * @may_be_pinned: a process that pins pages has had tables attached; never cleared
+ * @mirror_tables: in derived trees that cost the store nothing
  */
 struct morsel_owner {
 	struct morsel_store *store;
-	struct morsel_pool *pool;
+	struct morsel_source *source;
 	struct address_space *mapping;
-	struct percpu_counter frames;
+	struct morsel_placement_state *placement;
+	pgoff_t growing_to;
+	bool may_be_pinned;
+	s64 covered;
+	struct task_struct *cloner;
+	s64 arriving;
+	atomic_long_t frames;
 	atomic_long_t tables;
 	atomic_long_t mirror_tables;
-	struct morsel_runs runs;
-	struct morsel_bulk bulk;
-	s64 covered;
-	s64 arriving;
-	bool may_be_pinned;
 };
 
 static inline struct page *morsel_entry_page(u64 entry)
@@ -50,58 +46,44 @@ static inline struct page *morsel_entry_page(u64 entry)
 	return pfn_to_page(PHYS_PFN(entry & MORSEL_PHYS_MASK));
 }
 
-extern u64 morsel_frame_bits;
-
 static inline struct morsel_node morsel_page_frame(struct page *page)
 {
 	return (struct morsel_node){ page_to_phys(page) | morsel_frame_bits, 0 };
 }
 
-/* Show @pages more of @folio where tmpfs's pages show: as Shmem, a part of Cached. */
-static inline void morsel_count_shmem(struct folio *folio, int pages)
+/* In an upper table under a shared mapping: tells an entry of ours from one of the process. */
+static inline bool morsel_entry_is_ours(u64 entry)
 {
-	unsigned long flags;
-
-	local_irq_save(flags);
-	__lruvec_stat_mod_folio(folio, NR_FILE_PAGES, pages);
-	__lruvec_stat_mod_folio(folio, NR_SHMEM, pages);
-	local_irq_restore(flags);
-	morsel_count(MORSEL_FRAMES, pages);
+	return morsel_entry_is_huge(entry) ||
+	       (entry && morsel_page_is_table(morsel_entry_page(entry)));
 }
 
-/* Make a new @folio of RAM fit to be frames. Linux counts its private entries as RssShmem. */
-static inline void morsel_folio_prepare(struct folio *folio)
+/* Whether @page is part of a 2 MiB folio. */
+static inline bool morsel_frame_is_large(struct page *page)
 {
-	folio_mark_uptodate(folio);
-	folio_set_swapbacked(folio);
+	return MORSEL_HAS_HUGE && PageCompound(page);
 }
 
-/* mlock() marks the frames that it finds, and nothing unmarks them when their slot is detached. */
-static inline void morsel_folio_munlock(struct folio *folio)
+/*
+ * Whether only the trees and the @held references of the caller hold @page. A private PTE counts
+ * too: zero-copy TCP can put a spliced frame into any process. So does a reference to another
+ * frame of its folio.
+ */
+static inline bool morsel_frame_is_idle(struct page *page, unsigned int held)
 {
-	if (folio_test_mlocked(folio) && folio_test_clear_mlocked(folio))
-		zone_stat_sub_folio(folio, NR_MLOCK);
+	return folio_ref_count(page_folio(page)) == 1 + held;
 }
 
-/* Whether a private entry maps @page. */
-static inline bool morsel_frame_is_mapped(struct page *page)
+/* Of a small frame that no entry reaches any more: whether nothing else can, either. */
+static inline bool morsel_page_is_reusable(struct page *page)
 {
-	return atomic_read(&page->_mapcount) >= 0;
-}
-
-/* The private entries for the frames of @folio. Each holds a reference. */
-static inline int morsel_folio_entries(struct folio *folio)
-{
-	return folio_mapcount(folio) - (folio_test_large(folio) ? MORSEL_FOLIO_BIAS : 0);
+	return page_ref_count(page) == 1 && !PageHWPoison(page);
 }
 
 /* Where a frame that nobody sees yet is about to go. */
 static inline void morsel_frame_name(struct morsel_owner *owner, u64 index, struct page *page)
 {
-	struct folio *folio = page_folio(page);
-
-	folio->mapping = owner->mapping;
-	folio->index = index;
+	morsel_folio_rename(page_folio(page), owner->mapping, index);
 }
 
 /* Whether futexes in @page have the key of @index in @owner. */
@@ -113,63 +95,23 @@ static inline bool morsel_frame_is_named(struct morsel_owner *owner, u64 index, 
 	       READ_ONCE(folio->index) + folio_page_idx(folio, page) == index;
 }
 
-/* Of an entry in an upper table: whether it maps 2 MiB itself. */
-static inline bool morsel_entry_is_huge(u64 entry)
-{
-	return entry & _PAGE_PSE;
-}
-
-/* In an upper table under a shared mapping: tells an entry of ours from one of the process. */
-static inline bool morsel_entry_is_shared(u64 entry)
-{
-	return morsel_entry_is_huge(entry) ||
-	       (entry && folio_test_checked(page_folio(morsel_entry_page(entry))));
-}
-
-/* Whether letting go of @frame frees its block, so that a full store permits a copy. */
-static inline bool morsel_frame_frees_block(struct morsel_owner *owner, struct morsel_node frame)
-{
-	/* It is copied because something refers to it, and these keep such a one charged. */
-	if (owner->store->pmem || owner->store->region)
-		return false;
-	return !morsel_node_is_shared(frame) && !PageCompound(morsel_entry_page(frame.entry));
-}
-
 /* frames.c */
+struct page *morsel_frame_alloc(struct morsel_owner *owner, u64 index);
+void morsel_frame_free(struct morsel_owner *owner, struct page *page);
+bool morsel_frame_claim(struct morsel_owner *owner, u64 index, struct page *page);
+bool morsel_frame_frees_block(struct morsel_owner *owner, struct morsel_node frame);
+
+/* ram.c */
+extern struct morsel_source morsel_ram;
+void morsel_folio_prepare(struct folio *folio);
+void morsel_folio_enter(struct folio *folio);
+void morsel_folio_leave(struct folio *folio);
+void morsel_folio_munlock(struct folio *folio);
 struct page *morsel_page_alloc(gfp_t extra);
 void morsel_page_free(struct page *page);
-void morsel_leaf_mark_private(struct morsel_node leaf);
-bool morsel_frame_claim(struct morsel_owner *owner, u64 index, struct page *page);
-void morsel_owner_count(struct morsel_tree *tree, unsigned int order, long delta);
-bool morsel_frame_is_idle(struct page *page, unsigned int held);
-
-int morsel_owner_init(struct morsel_owner *owner, struct morsel_store *store,
-		      struct address_space *mapping);
-bool morsel_owner_fits(struct morsel_owner *owner, struct morsel_census census);
-void morsel_owner_destroy(struct morsel_owner *owner);
-
-void morsel_frames_init(void);
-
-/* steer.c */
-u64 morsel_steer(struct morsel_owner *owner, struct morsel_space *space, u64 index);
-u64 morsel_steer_huge(struct morsel_owner *owner, struct morsel_space *space, u64 index);
-
-/* huge.c */
-int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *leaf);
-u64 morsel_huge_entry(struct morsel_owner *owner, struct morsel_node leaf, bool writable);
-void morsel_huge_put(struct morsel_store *store, struct page *page);
-void morsel_huge_disown(struct morsel_owner *owner, u64 index, struct page *page);
-bool morsel_huge_claim(struct morsel_owner *owner, u64 index, struct page *page);
-bool morsel_huge_has_waste(struct folio *folio);
-bool morsel_huge_may_split(struct folio *folio, struct morsel_node leaf, unsigned int held);
-void morsel_huge_split(struct morsel_owner *owner, struct folio *folio, struct morsel_node leaf,
-		       u64 index, unsigned int held);
-
-/* tables.c */
-bool morsel_table_init(struct page *page, unsigned int order, gfp_t extra);
-int morsel_table_alloc(struct morsel_pmem *pmem, struct morsel_node *table);
-void morsel_table_free(struct morsel_pmem *pmem, struct morsel_node table);
-int morsel_tables_init(void);
-void morsel_tables_exit(void);
+int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table);
+void morsel_table_free(struct morsel_source *source, struct morsel_node table);
+int morsel_sentinels_init(void);
+void morsel_sentinels_exit(void);
 
 #endif /* MORSEL_FRAMES_FRAMES_H */

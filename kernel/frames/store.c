@@ -2,8 +2,7 @@
 /* The accounting behind size=. */
 #include <linux/gfp.h>
 
-#include "pmem/pmem.h"
-#include "placement/region.h"
+#include "frames/frames.h"
 
 /* Blocks that a CPU takes or returns between two writes to the shared count. */
 #define STORE_BATCH	512
@@ -14,7 +13,7 @@
 /* Lets holders leave in bursts, and a new snapshot follow the last, before anyone looks. */
 #define SHARERS_DELAY	(HZ / 25)
 
-int morsel_store_init(struct morsel_store *store, s64 limit)
+int morsel_store_init(struct morsel_store *store, s64 limit, work_func_t check_sharers)
 {
 	int err = percpu_counter_init(&store->used, 0, GFP_KERNEL_ACCOUNT) ?:
 		  percpu_counter_init(&store->tables, 0, GFP_KERNEL_ACCOUNT);
@@ -22,10 +21,11 @@ int morsel_store_init(struct morsel_store *store, s64 limit)
 	if (err)
 		percpu_counter_destroy(&store->used);
 	store->limit = limit;
+	store->source = &morsel_ram;
 	spin_lock_init(&store->reserve_lock);
 	mutex_init(&store->sharers_lock);
 	INIT_LIST_HEAD(&store->sharers);
-	INIT_DELAYED_WORK(&store->sharers_work, morsel_check_sharers);
+	INIT_DELAYED_WORK(&store->sharers_work, check_sharers);
 	return err;
 }
 
@@ -35,23 +35,14 @@ static s64 table_limit(s64 limit)
 	return limit / 2 + 2 * EDGE_TABLES;
 }
 
-/* For a store that is still empty. */
-void morsel_store_use_pmem(struct morsel_store *store, struct morsel_pmem *pmem, s64 limit)
-{
-	store->limit = limit;
-	store->pmem = pmem;
-	pmem->store = store;
-}
-
 void morsel_store_destroy(struct morsel_store *store)
 {
 	cancel_delayed_work_sync(&store->sharers_work);
-	WARN_ON_ONCE(store->copies || store->covered || percpu_counter_sum(&store->tables));
+	WARN_ON_ONCE(atomic64_read(&store->copies) || store->covered ||
+		     percpu_counter_sum(&store->tables));
 	percpu_counter_destroy(&store->tables);
-	if (store->pmem)
-		morsel_blocks_close(store->pmem);
-	if (store->region)
-		morsel_region_destroy(store->region);
+	if (store->source->ops->destroy)
+		store->source->ops->destroy(store->source);
 	WARN_ON_ONCE(percpu_counter_sum(&store->used));
 	percpu_counter_destroy(&store->used);
 }
@@ -75,7 +66,7 @@ bool morsel_store_fits(struct morsel_store *store, s64 blocks)
 
 bool morsel_store_has_room(struct morsel_store *store, s64 frames, s64 tables)
 {
-	if (store->pmem)
+	if (morsel_store_is_persistent(store))
 		return morsel_store_fits(store, frames + tables);
 	return (!frames || morsel_store_fits(store, frames)) &&
 	       (!tables || __percpu_counter_compare(&store->tables,
@@ -101,7 +92,7 @@ s64 morsel_store_available(struct morsel_store *store)
 {
 	s64 frames = morsel_store_free(store), tables;
 
-	if (store->pmem)
+	if (morsel_store_is_persistent(store))
 		return max(frames - frames / MORSEL_SLOTS - EDGE_TABLES, 0LL);
 	tables = table_limit(READ_ONCE(store->limit)) - percpu_counter_sum(&store->tables);
 	return min(frames, clamp(tables - EDGE_TABLES, 0LL, frames) * (MORSEL_SLOTS - 1));
@@ -126,7 +117,7 @@ void morsel_store_add(struct morsel_store *store, s64 blocks)
 
 int morsel_store_charge_tables(struct morsel_store *store, s64 tables)
 {
-	if (store->pmem)
+	if (morsel_store_is_persistent(store))
 		return morsel_store_charge(store, tables);
 	morsel_store_add_tables(store, tables);
 	/* As in morsel_store_charge(). */
@@ -140,7 +131,8 @@ int morsel_store_charge_tables(struct morsel_store *store, s64 tables)
 
 void morsel_store_add_tables(struct morsel_store *store, s64 tables)
 {
-	percpu_counter_add_batch(store->pmem ? &store->used : &store->tables, tables, STORE_BATCH);
+	percpu_counter_add_batch(morsel_store_is_persistent(store) ? &store->used : &store->tables,
+				 tables, STORE_BATCH);
 }
 
 static int change_sharing(struct morsel_store *store, s64 copies, s64 covered, bool may_fail)
@@ -149,17 +141,19 @@ static int change_sharing(struct morsel_store *store, s64 copies, s64 covered, b
 	int err = 0;
 
 	spin_lock(&store->reserve_lock);
-	copies += store->copies;
-	covered += store->covered;
-	growth = min(copies, covered) - min(store->copies, store->covered);
+	WRITE_ONCE(store->covered, store->covered + covered);
+	/* A full barrier, which pairs with morsel_store_add_sharing(). */
+	growth = min(atomic64_add_return(copies, &store->copies), store->covered) - store->reserve;
 	/* Asked first, as a charge that is far too large would fail others for a moment. */
 	if (!may_fail || growth <= 0)
 		morsel_store_add(store, growth);
 	else if (!morsel_store_fits(store, growth) || morsel_store_charge(store, growth))
 		err = -ENOSPC;
-	if (!err) {
-		store->copies = copies;
-		store->covered = covered;
+	if (err) {
+		atomic64_sub(copies, &store->copies);
+		WRITE_ONCE(store->covered, store->covered - covered);
+	} else {
+		store->reserve += growth;
 	}
 	spin_unlock(&store->reserve_lock);
 	return err;
@@ -171,10 +165,17 @@ int morsel_store_charge_sharing(struct morsel_store *store, s64 copies, s64 cove
 	return change_sharing(store, copies, covered, true);
 }
 
+/* While no morsel is covered there is no reserve, and a copy on write takes no lock here. */
 void morsel_store_add_sharing(struct morsel_store *store, s64 copies, s64 covered)
 {
-	if (copies || covered)
+	if (covered) {
 		change_sharing(store, copies, covered, false);
+	} else if (copies) {
+		/* A full barrier: change_sharing() sees these copies, or we see what it covers. */
+		atomic64_add_return(copies, &store->copies);
+		if (READ_ONCE(store->covered))
+			change_sharing(store, 0, 0, false);
+	}
 }
 
 /* Some morsel may have become the only holder of what it has. */

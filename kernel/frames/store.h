@@ -15,10 +15,37 @@
 #include <linux/percpu_counter.h>
 #include <linux/workqueue.h>
 
+#include "hooks.h"
+
 #define MORSEL_UNLIMITED	S64_MAX
 
-struct morsel_pmem;
-struct morsel_region;
+struct morsel_source;
+
+/**
+ * struct morsel_source_ops - where frames come from: RAM, a pool, a region or a device
+ * @alloc: a cleared frame for an index, or an error pointer. The store has been charged.
+ * @free: the reverse. Something may still refer to the page.
+ * @alloc_huge: optional; the first of 512 aligned frames that are freed one by one, or NULL
+ * @alloc_table: optional; a constructed table of zeroes, or an error pointer. Such tables count
+ *	against the same limit as frames.
+ * @free_table: the reverse, after an RCU grace period
+ * @destroy: optional; every node has been freed
+ * @owns_pages: a page never goes back to Linux, and stays charged while anything refers to it
+ */
+struct morsel_source_ops {
+	struct page *(*alloc)(struct morsel_owner *owner, u64 index);
+	void (*free)(struct morsel_owner *owner, struct page *page);
+	struct page *(*alloc_huge)(struct morsel_owner *owner, u64 index);
+	struct page *(*alloc_table)(struct morsel_source *source, unsigned int order);
+	void (*free_table)(struct morsel_source *source, struct page *page);
+	void (*destroy)(struct morsel_source *source);
+	bool owns_pages;
+};
+
+struct morsel_source {
+	const struct morsel_source_ops *ops;
+	u64 prepaid;	/* of a pool: its frames, for all of which the store has been charged */
+};
 
 /**
  * struct morsel_store - blocks in use, and how many may be
@@ -27,37 +54,41 @@ struct morsel_region;
  * @tables: in memory, those in use. Each pays in advance for its twin in the mirror, so
  *	reading works in a full store.
  * @limit: changed on remount only
- * @reserve_lock: a leaf lock, for the next two. The reserve is the smaller of them.
- * @copies: for each frame, the number of its holders less one
+ * @source: of frames, for all morsels but those with a pool
+ * @is_contiguous: placement=contiguous; changed on remount only
+ * @huge: the MORSEL_HUGE_* mode that new morsels start with
+ * @bad_blocks: those of its device that are bad, and in use
+ * @reserve_lock: a leaf lock, for the next two
+ * @reserve: the smaller of @covered and @copies, as charged to @used
  * @covered: the frames that covered morsels may yet have to copy
- * @sharers_lock: guards @sharers; nests in the morsel's lock
+ * @copies: for each frame, the number of its holders less one
+ * @sharers_lock: guards @sharers; nests in a range lock
  * @sharers: the morsels in which a write may have to copy
  * @sharers_work: looks at those after a holder has let go of a shared frame
- * @pmem: where the blocks are, or NULL in memory
- * @region: where the frames are in memory, or NULL for the kernel's allocator
- * @steers: frames are placed as contiguously as their source allows; changed on remount only
- * @huge: the MORSEL_HUGE_* mode that new morsels start with
- * @has_folios: some frame has been part of a compound page; never cleared
  */
 struct morsel_store {
 	struct percpu_counter used;
 	struct percpu_counter tables;
 	s64 limit;
-	spinlock_t reserve_lock;	/* see above */
-	s64 copies;
+	struct morsel_source *source;
+	bool is_contiguous;
+	u32 huge;
+	atomic_t bad_blocks;
+	spinlock_t reserve_lock ____cacheline_aligned;	/* see above */
+	s64 reserve;
 	s64 covered;
+	atomic64_t copies;
 	struct mutex sharers_lock;	/* see above */
 	struct list_head sharers;
 	struct delayed_work sharers_work;
-	struct morsel_pmem *pmem;
-	struct morsel_region *region;
-	bool steers;
-	u32 huge;
-	bool has_folios;
 };
 
-int morsel_store_init(struct morsel_store *store, s64 limit);
-void morsel_store_use_pmem(struct morsel_store *store, struct morsel_pmem *pmem, s64 limit);
+static inline bool morsel_store_is_persistent(struct morsel_store *store)
+{
+	return MORSEL_HAS_PMEM && store->source->ops->alloc_table;
+}
+
+int morsel_store_init(struct morsel_store *store, s64 limit, work_func_t check_sharers);
 void morsel_store_destroy(struct morsel_store *store);
 int morsel_store_resize(struct morsel_store *store, s64 limit);
 bool morsel_store_fits(struct morsel_store *store, s64 blocks);
@@ -72,8 +103,5 @@ void morsel_store_add_tables(struct morsel_store *store, s64 tables);
 int morsel_store_charge_sharing(struct morsel_store *store, s64 copies, s64 covered);
 void morsel_store_add_sharing(struct morsel_store *store, s64 copies, s64 covered);
 void morsel_store_wake_sharers(struct morsel_store *store);
-
-/* What a store needs from mm/. */
-void morsel_check_sharers(struct work_struct *work);
 
 #endif /* MORSEL_FRAMES_STORE_H */

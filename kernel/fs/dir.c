@@ -140,7 +140,7 @@ static int enter_name(struct inode *dir, struct dentry *dentry, struct inode *in
 {
 	int err = morselfs_position_add(dentry);
 
-	if (err)
+	if (err || !morselfs_is_persistent(dir->i_sb))
 		return err;
 	err = morselfs_save_name(dentry, inode);
 	if (err)
@@ -151,7 +151,8 @@ static int enter_name(struct inode *dir, struct dentry *dentry, struct inode *in
 /* Dropping an item cannot fail. */
 static void drop_name(struct inode *dir, struct dentry *dentry)
 {
-	morselfs_save_name(dentry, NULL);
+	if (morselfs_is_persistent(dir->i_sb))
+		morselfs_save_name(dentry, NULL);
 	position_remove(dir, dentry);
 }
 
@@ -185,7 +186,7 @@ static int add_name(struct inode *dir, struct dentry *dentry, struct inode *inod
 	d_instantiate(dentry, inode);
 	dget(dentry);
 	inode_set_mtime_to_ts(dir, inode_set_ctime_current(dir));
-	morselfs_save_times(dir);
+	morselfs_times_changed(dir);
 	return 0;
 }
 
@@ -217,7 +218,9 @@ static int morselfs_symlink(struct mnt_idmap *idmap, struct inode *dir, struct d
 
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
-	err = morselfs_set_target(inode, target) ?: morselfs_save_target(inode);
+	err = morselfs_set_target(inode, target);
+	if (!err && morselfs_is_persistent(dir->i_sb))
+		err = morselfs_save_target(inode);
 	if (err) {
 		iput(inode);
 		return err;
@@ -245,9 +248,9 @@ static void refund_name(struct inode *inode)
 
 static void save_times(struct inode *dir, struct inode *inode)
 {
-	morselfs_save_times(dir);
+	morselfs_times_changed(dir);
 	if (inode)
-		morselfs_save_times(inode);
+		morselfs_times_changed(inode);
 }
 
 static int morselfs_link(struct dentry *old, struct inode *dir, struct dentry *dentry)
@@ -284,7 +287,7 @@ static int morselfs_rmdir(struct inode *dir, struct dentry *dentry)
 
 	if (!err) {
 		drop_name(dir, dentry);
-		morselfs_save_times(dir);
+		morselfs_times_changed(dir);
 	}
 	return err;
 }
@@ -299,7 +302,8 @@ static int move_name(struct inode *old_dir, struct dentry *old, struct inode *ne
 
 	if (err)
 		return err;
-	err = morselfs_save_rename(old, new, heir);
+	if (morselfs_is_persistent(old_dir->i_sb))
+		err = morselfs_save_rename(old, new, heir);
 	if (err) {
 		if (is_free)
 			position_remove(new_dir, new);

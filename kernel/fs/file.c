@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Reading, writing and seeking. Copies hold a reference to the frame and not the
- * morsel's lock, as the user's buffer may be a mapping of the same morsel.
+ * range lock, as the user's buffer may be a mapping of the same morsel.
  */
 #include <linux/fs.h>
 #include <linux/pipe_fs_i.h>
@@ -10,13 +10,12 @@
 #include <linux/uio.h>
 
 #include "fs/fs.h"
-#include "huge/huge.h"
 
 /* A device has bad blocks that nobody knows of yet, and reading one must not be fatal. */
 size_t morselfs_copy_frame_to_iter(struct morsel *morsel, struct page *page, size_t offset,
 				   size_t len, struct iov_iter *to)
 {
-	if (morsel->saved)
+	if (morsel_is_persistent(morsel))
 		return _copy_mc_to_iter(page_address(page) + offset, len, to);
 	return copy_page_to_iter(page, offset, len, to);
 }
@@ -26,7 +25,7 @@ static ssize_t read_frame(struct file *file, loff_t pos, size_t len, struct iov_
 {
 	struct morsel *morsel = morsel_of(file->f_mapping);
 	struct page *page = morsel_get_frame(morsel, pos >> PAGE_SHIFT, false);
-	loff_t size = i_size_read(morsel->owner.mapping->host);
+	loff_t size = i_size_read(morsel_host(morsel));
 	ssize_t fault = -EFAULT;
 	size_t done;
 
@@ -36,7 +35,7 @@ static ssize_t read_frame(struct file *file, loff_t pos, size_t len, struct iov_
 	len = clamp_t(loff_t, size - pos, 0, len);
 	if (page) {
 		done = morselfs_copy_frame_to_iter(morsel, page, offset_in_page(pos), len, to);
-		if (len && !done && morsel_frame_is_bad(morsel, page))
+		if (len && !done && morsel_is_persistent(morsel) && morsel_frame_is_bad(morsel, page))
 			fault = -EIO;
 		put_page(page);
 	} else {
@@ -48,14 +47,14 @@ static ssize_t read_frame(struct file *file, loff_t pos, size_t len, struct iov_
 static ssize_t write_frame(struct file *file, loff_t pos, size_t len, struct iov_iter *from)
 {
 	struct morsel *morsel = morsel_of(file->f_mapping);
-	struct inode *inode = morsel->owner.mapping->host;
+	struct inode *inode = morsel_host(morsel);
 	struct page *page = morsel_get_frame(morsel, pos >> PAGE_SHIFT, true);
 	size_t done;
 
 	if (IS_ERR(page))
 		return PTR_ERR(page);
 	done = copy_page_from_iter(page, offset_in_page(pos), len, from);
-	morsel_written(morsel, page, offset_in_page(pos), offset_in_page(pos) + done);
+	morsel_persist(morsel, page, offset_in_page(pos), offset_in_page(pos) + done);
 	put_page(page);
 	if (!done)
 		return -EFAULT;
@@ -108,9 +107,9 @@ static ssize_t morselfs_write_iter(struct kiocb *iocb, struct iov_iter *from)
 	if (ret)
 		goto out;
 	reserved_end = morsel->reserved_end;
-	morsel_growth_begin(morsel, end);
+	morsel_set_growth(morsel, end);
 	ret = morselfs_transfer(iocb, from, write_frame);
-	morsel_growth_end(morsel);
+	morsel_set_growth(morsel, 0);
 	if (ret > 0)
 		morsel_rss_filled(morsel, PFN_UP(iocb->ki_pos) - PFN_UP(iocb->ki_pos - ret));
 	if (iov_iter_count(from) && end > morsel_end(morsel))
@@ -187,16 +186,16 @@ static int morselfs_open(struct inode *inode, struct file *file)
 	return generic_file_open(inode, file);
 }
 
-static int morselfs_fsync_times(struct file *file, loff_t start, loff_t end, int data_only)
+/* For a directory too. */
+int morselfs_fsync(struct file *file, loff_t start, loff_t end, int data_only)
 {
-	morsel_sync_times(morsel_of(file->f_mapping));
-	return 0;
-}
+	struct inode *inode = file_inode(file);
 
-static int morselfs_fsync_device(struct file *file, loff_t start, loff_t end, int data_only)
-{
-	morsel_sync_times(morsel_of(file->f_mapping));
-	return morselfs_fsync(file, start, end, data_only);
+	if (S_ISREG(inode->i_mode))
+		morsel_sync_times(morselfs_morsel(inode));
+	if (!morselfs_is_persistent(inode->i_sb))
+		return 0;
+	return morselfs_device_fsync(inode, start, end, data_only);
 }
 
 #define FILE_OPERATIONS						\
@@ -207,6 +206,7 @@ static int morselfs_fsync_device(struct file *file, loff_t start, loff_t end, in
 	.splice_write	= iter_file_splice_write,		\
 	.fallocate	= morselfs_fallocate,			\
 	.remap_file_range = morselfs_remap_file_range,		\
+	.fsync		= morselfs_fsync,			\
 	.mmap		= morsel_mmap,				\
 	.get_unmapped_area = morsel_get_unmapped_area,		\
 	.unlocked_ioctl	= morselfs_file_ioctl,			\
@@ -215,13 +215,11 @@ static int morselfs_fsync_device(struct file *file, loff_t start, loff_t end, in
 const struct file_operations morselfs_file_operations = {
 	FILE_OPERATIONS,
 	.splice_read	= morselfs_splice_read,
-	.fsync		= morselfs_fsync_times,
 };
 
 /* Pipes get copies, as their readers are not ready for a machine check. */
 const struct file_operations morselfs_persistent_file_operations = {
 	FILE_OPERATIONS,
 	.splice_read	= copy_splice_read,
-	.fsync		= morselfs_fsync_device,
 	.fop_flags	= FOP_MMAP_SYNC,
 };

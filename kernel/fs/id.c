@@ -3,6 +3,7 @@
  * IDs: tokens that open a morsel. One holds no reference to its inode, which
  * withdraws it on eviction, so IDs keep neither memory nor mounts alive.
  */
+#include <linux/file.h>
 #include <linux/mount.h>
 #include <linux/random.h>
 #include <linux/xarray.h>
@@ -113,28 +114,69 @@ static bool id_lookup(const struct morsel_id *id, struct id_entry *found)
 	return inode;
 }
 
+/*
+ * A mount of @sb that holds a descriptor to @rights. For a named store it is a new one, in no
+ * namespace, so that the descriptor cannot be the source of a link either.
+ */
+static struct vfsmount *id_mount(struct super_block *sb, u32 rights, int mnt_flags)
+{
+	struct fs_context *fc;
+	struct vfsmount *mnt;
+
+	if (sb->s_type == &morselfs_unnamed_type)
+		return mntget(morselfs_unnamed_mount(rights, mnt_flags));
+	fc = fs_context_for_mount(sb->s_type, SB_KERNMOUNT);
+	if (IS_ERR(fc))
+		return ERR_CAST(fc);
+	/* put_fs_context() drops both references. */
+	atomic_inc(&sb->s_active);
+	fc->root = dget(sb->s_root);
+	mnt = vfs_create_mount(fc);
+	put_fs_context(fc);
+	if (!IS_ERR(mnt))
+		mnt->mnt_flags |= mnt_flags | MNT_NOSUID | (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
+	return mnt;
+}
+
+/* Open @inode with no path and no check of its mode. */
+static struct file *id_open(struct inode *inode, u32 rights, int mnt_flags)
+{
+	int flags = O_LARGEFILE | (rights & MORSEL_WRITE ? O_RDWR : O_RDONLY);
+	struct vfsmount *mnt = id_mount(inode->i_sb, rights, mnt_flags);
+	struct file *path, *file;
+
+	if (IS_ERR(mnt))
+		return ERR_CAST(mnt);
+	/* The exported way to a nameless dentry. A real open then honours leases and writers. */
+	ihold(inode);
+	path = alloc_file_pseudo(inode, mnt, "morsel", O_RDONLY, &morselfs_file_operations);
+	mntput(mnt);
+	if (IS_ERR(path)) {
+		iput(inode);
+		return path;
+	}
+	file = dentry_open(&path->f_path, flags, current_cred());
+	fput(path);
+	return file;
+}
+
 /* Open with @rights, or with all those of the ID if that is 0. */
 struct file *morselfs_id_open(const struct morsel_id *id, u32 rights)
 {
 	struct id_entry entry;
 	struct super_block *sb;
-	struct vfsmount *mnt;
 	struct file *file;
 
 	if (!id_lookup(id, &entry))
 		return ERR_PTR(-ENOENT);
 	sb = entry.inode->i_sb;
-	if (!morsel_grant_may_write(entry.inode->i_private))
+	if (!morsel_grant_may_write(morsel_inode_grant(entry.inode)))
 		entry.rights = MORSEL_READ;
 
-	mnt = rights & ~entry.rights ? ERR_PTR(-EACCES) : morselfs_mount_apart(sb);
-	if (IS_ERR(mnt)) {
-		file = ERR_CAST(mnt);
-	} else {
-		mnt->mnt_flags |= entry.mnt_flags;
-		file = morselfs_open_nameless(mnt, entry.inode, rights ?: entry.rights);
-		mntput(mnt);
-	}
+	if (rights & ~entry.rights)
+		file = ERR_PTR(-EACCES);
+	else
+		file = id_open(entry.inode, rights ?: entry.rights, entry.mnt_flags);
 	iput(entry.inode);
 	deactivate_super(sb);
 	return file;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life and the attributes of an inode. */
 #include <linux/fs.h>
+#include <linux/module.h>
 #include <linux/posix_acl.h>
 
 #include "fs/fs.h"
@@ -15,7 +16,8 @@ static int file_getattr(struct mnt_idmap *idmap, const struct path *path, struct
 	struct inode *inode = d_inode(path->dentry);
 
 	generic_fillattr(idmap, mask, inode, stat);
-	stat->blocks = morsel_blocks(morselfs_morsel(inode));
+	/* Frames only, as on tmpfs: programs compare this with the length to detect holes. */
+	stat->blocks = morsel_frames(morselfs_morsel(inode)) * (PAGE_SIZE / 512);
 	return 0;
 }
 
@@ -40,7 +42,7 @@ int morselfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iatt
 	if (S_ISREG(inode->i_mode) && (attr->ia_valid & ATTR_SIZE)) {
 		bool changes = attr->ia_size != inode->i_size;
 
-		if (morselfs_morsel(inode)->is_window)
+		if (morsel_is_window(morselfs_morsel(inode)))
 			return -EPERM;
 		err = morselfs_resize(inode, attr->ia_size);
 		if (err)
@@ -53,21 +55,21 @@ int morselfs_setattr(struct mnt_idmap *idmap, struct dentry *dentry, struct iatt
 	setattr_copy(idmap, inode, attr);
 	if (attr->ia_valid & ATTR_MODE)
 		err = posix_acl_chmod(idmap, dentry, inode->i_mode);
-	if (!err)
+	if (!err && morselfs_is_persistent(inode->i_sb))
 		err = morselfs_save_access(inode);
 	if (err) {
 		inode->i_mode = mode;
 		inode->i_uid = uid;
 		inode->i_gid = gid;
 	}
-	morselfs_save_times(inode);
+	morselfs_times_changed(inode);
 	return err;
 }
 
 static const struct inode_operations file_inode_operations = {
 	.permission	= file_permission_check,
 	.getattr	= file_getattr,
-	.fiemap		= morselfs_fiemap,
+	.fiemap		= MORSEL_HAS_PLACEMENT ? morsel_fiemap : NULL,
 	.setattr	= morselfs_setattr,
 	.listxattr	= morselfs_listxattr,
 	.set_acl	= morselfs_set_acl,
@@ -85,6 +87,12 @@ static const struct inode_operations special_operations = {
 	.set_acl	= morselfs_set_acl,
 };
 
+/* The store of unnamed morsels is always mounted, so it is its files that keep the module. */
+static bool holds_module(struct inode *inode)
+{
+	return inode->i_sb->s_type == &morselfs_unnamed_type && S_ISREG(inode->i_mode);
+}
+
 /* The inode pays for its first name, whether or not it has one. */
 static struct inode *charge_inode(struct super_block *sb, umode_t mode)
 {
@@ -100,6 +108,8 @@ static struct inode *charge_inode(struct super_block *sb, umode_t mode)
 	}
 	inode->i_mode = mode;
 	cache_no_acl(inode);
+	if (holds_module(inode))
+		__module_get(THIS_MODULE);
 	return inode;
 }
 
@@ -115,9 +125,10 @@ struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t de
 	switch (mode & S_IFMT) {
 	case S_IFREG:
 		inode->i_op = &file_inode_operations;
-		inode->i_fop = morselfs_pmem(sb) ? &morselfs_persistent_file_operations :
-						   &morselfs_file_operations;
-		err = morsel_init(morselfs_morsel(inode), &super->store, inode->i_mapping);
+		inode->i_fop = morselfs_is_persistent(sb) ? &morselfs_persistent_file_operations :
+							    &morselfs_file_operations;
+		morselfs_inode(inode)->morsel = morsel_create(&super->store, inode->i_mapping);
+		err = morselfs_morsel(inode) ? 0 : -ENOMEM;
 		break;
 	case S_IFDIR:
 		inode->i_op = &morselfs_dir_operations;
@@ -162,18 +173,19 @@ struct inode *morselfs_new_inode(struct mnt_idmap *idmap, struct super_block *sb
 				 struct inode *dir, umode_t mode, dev_t dev)
 {
 	struct inode *inode = morselfs_make_inode(sb, mode, dev);
-	int err;
+	int err = 0;
 
 	if (IS_ERR(inode))
 		return inode;
 	stamp_inode(idmap, inode, dir);
-	err = morselfs_save_inode(inode);
+	if (MORSEL_HAS_HUGE && S_ISREG(mode))
+		err = morsel_huge_init(morselfs_morsel(inode), MORSEL_HUGE_DEFAULT);
+	if (!err && morselfs_is_persistent(sb))
+		err = morselfs_save_inode(inode);
 	if (err) {
 		iput(inode);
 		return ERR_PTR(err);
 	}
-	/* Pairs with visit_inodes(). */
-	smp_store_release(&morselfs_inode(inode)->is_complete, true);
 	return inode;
 }
 
@@ -181,7 +193,7 @@ struct inode *morselfs_new_inode(struct mnt_idmap *idmap, struct super_block *sb
 int morselfs_set_target(struct inode *inode, const char *target)
 {
 	inode->i_size = strlen(target);
-	if (inode->i_size >= LONG_TARGET && !morselfs_pmem(inode->i_sb)) {
+	if (inode->i_size >= LONG_TARGET && !morselfs_is_persistent(inode->i_sb)) {
 		if (morsel_store_charge(&morselfs_super(inode->i_sb)->store, 1))
 			return -ENOSPC;
 		inode_set_bytes(inode, PAGE_SIZE);
@@ -192,24 +204,26 @@ int morselfs_set_target(struct inode *inode, const char *target)
 
 void morselfs_evict_inode(struct inode *inode)
 {
-	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
+	bool is_persistent = morselfs_is_persistent(inode->i_sb);
 
 	morselfs_ids_free(inode);
 	morselfs_positions_free(inode);
 	if (S_ISLNK(inode->i_mode) && inode->i_blocks)
 		morsel_store_add(&morselfs_super(inode->i_sb)->store, -1);
-	if (pmem)
-		down_read(&pmem->live_lock);
-	if (inode->i_private)
-		morselfs_grant_evict(inode);
-	else if (morsel_of(&inode->i_data))
+	if (is_persistent)
+		morselfs_drop_begin(inode);
+	if (morsel_inode_grant(inode))
+		morsel_grant_destroy(inode);
+	else if (morselfs_morsel(inode))
 		morsel_destroy(morselfs_morsel(inode));
 	morselfs_xattrs_free(inode);
-	morselfs_drop_inode(inode);
-	if (pmem)
-		up_read(&pmem->live_lock);
+	if (is_persistent)
+		morselfs_drop_end(inode);
 	morselfs_meta_uncharge(inode->i_sb, MORSELFS_NAME_COST);
 	clear_inode(inode);
+	/* morselfs_unnamed_exit() waits until our caller has let go of the store. */
+	if (holds_module(inode))
+		module_put(THIS_MODULE);
 }
 
 struct inode *morselfs_alloc_inode(struct super_block *sb)
@@ -230,6 +244,8 @@ void morselfs_free_inode(struct inode *inode)
 {
 	if (S_ISLNK(inode->i_mode))
 		kfree(inode->i_link);
+	if (morselfs_morsel(inode))
+		morsel_free_memory(morselfs_morsel(inode));
 	kmem_cache_free(inode_cache, morselfs_inode(inode));
 }
 
@@ -244,12 +260,16 @@ int __init morselfs_inodes_init(void)
 {
 	inode_cache = kmem_cache_create("morselfs_inode", sizeof(struct morselfs_inode), 0,
 					SLAB_ACCOUNT, inode_construct);
-	return inode_cache ? 0 : -ENOMEM;
+	if (inode_cache && !morsel_cache_init())
+		return 0;
+	kmem_cache_destroy(inode_cache);
+	return -ENOMEM;
 }
 
 void morselfs_inodes_exit(void)
 {
 	/* Waits for morselfs_free_inode(). */
 	rcu_barrier();
+	morsel_cache_exit();
 	kmem_cache_destroy(inode_cache);
 }

@@ -76,7 +76,7 @@ void morselfs_default_options(struct morselfs_options *options, struct fs_contex
 		.gid = fc->cred->fsgid,
 		.huge = MORSEL_HUGE_NEVER,
 		.clear_rate = DEFAULT_RATE,
-		.steers = true,
+		.is_contiguous = true,
 	};
 }
 
@@ -142,7 +142,7 @@ int morselfs_parse_option(struct fs_context *fc, struct fs_parameter *param)
 	case OPT_REGION:
 		return parse_limit(fc, param, true, &options->region);
 	case OPT_PLACEMENT:
-		options->steers = result.uint_32;
+		options->is_contiguous = result.uint_32;
 		return 0;
 	case OPT_NR_INODES:
 		return parse_limit(fc, param, false, &options->inodes);
@@ -162,6 +162,8 @@ int morselfs_parse_option(struct fs_context *fc, struct fs_parameter *param)
 		options->gid = result.gid;
 		return 0;
 	case OPT_HUGE:
+		if (!MORSEL_HAS_HUGE && result.uint_32 != MORSEL_HUGE_NEVER)
+			return invalfc(fc, "huge=: the module was built without huge leaves");
 		if (!MORSEL_CAN_HUGE && result.uint_32 != MORSEL_HUGE_NEVER)
 			return invalfc(fc, "huge=%s: needs THP and no DEVICE_PRIVATE in Linux",
 				       param->string);
@@ -184,11 +186,11 @@ int morselfs_show_options(struct seq_file *seq, struct dentry *root)
 	struct morselfs_options *options = &morselfs_super(root->d_sb)->options;
 	u32 huge = READ_ONCE(options->huge);
 
-	if (!READ_ONCE(options->steers))
+	if (!READ_ONCE(options->is_contiguous))
 		seq_puts(seq, ",placement=none");
 	if (huge != MORSEL_HUGE_NEVER)
 		seq_printf(seq, ",huge=%s", huge_modes[huge - MORSEL_HUGE_NEVER].name);
-	if (morselfs_pmem(root->d_sb)) {
+	if (morselfs_is_persistent(root->d_sb)) {
 		seq_printf(seq, ",clear_rate=%lldk",
 			   READ_ONCE(options->clear_rate) * (s64)(PAGE_SIZE / SZ_1K));
 		return 0;

@@ -33,7 +33,7 @@ static bool would_burden_cgroup(struct file *from, loff_t pos, loff_t len)
 	struct morsel *morsel = morsel_of(from->f_mapping);
 	u64 last = len ? (pos + len - 1) >> PAGE_SHIFT : MORSEL_LAST_INDEX;
 
-	return !morsel->saved && !is_template(file_inode(from)) &&
+	return !morsel_is_persistent(morsel) && !is_template(file_inode(from)) &&
 	       morsel_has_foreign_limit(morsel, pos >> PAGE_SHIFT,
 					min_t(u64, last, MORSEL_LAST_INDEX));
 }
@@ -62,7 +62,7 @@ loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file
 				   from_pos, len, flags ? 0 : MORSEL_CLONE_AS_COPY);
 	if (err == -ENOSPC) {
 		inode_set_mtime_to_ts(inode, mtime);
-		morselfs_save_times(inode);
+		morselfs_times_changed(inode);
 	}
 	unlock_two_nondirectories(file_inode(from), inode);
 	return err ?: len;
@@ -87,7 +87,7 @@ int morselfs_may_snapshot(struct file *file)
 
 	if (!(file->f_mode & FMODE_READ))
 		return -EBADF;
-	if (morsel_is_explicit(morsel) || morsel->is_window)
+	if (morsel_is_explicit(morsel) || morsel_is_window(morsel))
 		return -EOPNOTSUPP;
 	if (grant) {
 		err = morsel_grant_check(grant, MORSEL_SNAPSHOT, grant->first, grant->last);
@@ -124,7 +124,7 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 {
 	struct morsel_grant *grant = morsel_grant_of(source);
 	struct morsel *morsel = morsel_of(source->f_mapping);
-	struct inode *from = morsel->owner.mapping->host;
+	struct inode *from = morsel_host(morsel);
 	pgoff_t first = offset >> PAGE_SHIFT;
 	loff_t size;
 	int err;
@@ -133,8 +133,9 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 		return copy_into(to, from, offset, length);
 
 	lock_two_nondirectories(from, to);
-	mutex_lock(&morsel->calls_lock);
-	size = grant ? morselfs_grant_length(grant) : from->i_size;
+	if (grant)
+		morsel_grant_lock(grant);
+	size = grant ? morsel_grant_length(grant) : from->i_size;
 	err = morsel_grant_check(grant, MORSEL_SNAPSHOT, first, first);
 	if (!err && offset < size) {
 		length = min_not_zero(length, size - offset);
@@ -142,14 +143,17 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 		      morsel_clone(morselfs_morsel(to), 0, morsel, offset, length,
 				   scan ? MORSEL_CLONE_SCAN : 0);
 	}
-	mutex_unlock(&morsel->calls_lock);
+	if (grant)
+		morsel_grant_unlock(grant);
 	unlock_two_nondirectories(from, to);
 	return err;
 }
 
 struct file *morselfs_snapshot(struct file *source, u64 offset, u64 length, bool scan)
 {
-	struct vfsmount *mnt;
+	struct morsel_grant *grant = morsel_grant_of(source);
+	struct file *origin = grant ? grant->source : source;
+	struct inode *inode;
 	struct file *file;
 	int err;
 
@@ -159,16 +163,15 @@ struct file *morselfs_snapshot(struct file *source, u64 offset, u64 length, bool
 	if (err)
 		return ERR_PTR(err);
 
-	mnt = morselfs_mount_apart(morsel_of(source->f_mapping)->owner.mapping->host->i_sb);
-	if (IS_ERR(mnt))
-		return ERR_CAST(mnt);
-	mnt->mnt_flags |= READ_ONCE(source->f_path.mnt->mnt_flags) & MNT_NOEXEC;
-	file = morselfs_create_nameless(mnt, 0, 0, false);
-	mntput(mnt);
+	/* It is opened on the mount of its source, which is writable and has the same noexec. */
+	inode = morselfs_new_nameless(file_mnt_idmap(origin), file_inode(origin)->i_sb);
+	if (IS_ERR(inode))
+		return ERR_CAST(inode);
+	file = morselfs_open_new(origin->f_path.mnt, inode, MORSEL_READ | MORSEL_WRITE);
 	if (IS_ERR(file))
 		return file;
 
-	err = snapshot_into(file_inode(file), source, offset, length, scan);
+	err = snapshot_into(inode, source, offset, length, scan);
 	if (err) {
 		fput(file);
 		return ERR_PTR(err);

@@ -9,8 +9,8 @@ static unsigned long unnamed_mib;
 module_param(unnamed_mib, ulong, 0444);
 MODULE_PARM_DESC(unnamed_mib, "MiB that all unnamed morsels may take (default: half of RAM)");
 
-/* Its inode, its mode, and a short name. */
-#define RECORDS_PER_FILE	3
+/* Bytes that a CPU takes or returns between two writes to the shared count. */
+#define META_BATCH	(64 * MORSELFS_NAME_COST)
 
 static s64 meta_limit(s64 inodes)
 {
@@ -20,56 +20,57 @@ static s64 meta_limit(s64 inodes)
 int morselfs_meta_charge(struct super_block *sb, s64 bytes)
 {
 	struct morselfs_super *super = morselfs_super(sb);
-	bool fits;
+	s64 limit = meta_limit(READ_ONCE(super->options.inodes));
 
-	spin_lock(&super->meta_lock);
-	fits = bytes <= meta_limit(super->options.inodes) - super->meta_used;
-	if (fits)
-		super->meta_used += bytes;
-	spin_unlock(&super->meta_lock);
-	return fits ? 0 : -ENOSPC;
+	percpu_counter_add_batch(&super->meta_used, bytes, META_BATCH);
+	/* As in morsel_store_charge(). */
+	smp_mb();
+	if (limit == MORSEL_UNLIMITED ||
+	    __percpu_counter_compare(&super->meta_used, limit, META_BATCH) <= 0)
+		return 0;
+	morselfs_meta_uncharge(sb, bytes);
+	return -ENOSPC;
 }
 
 void morselfs_meta_uncharge(struct super_block *sb, s64 bytes)
 {
-	struct morselfs_super *super = morselfs_super(sb);
-
-	spin_lock(&super->meta_lock);
-	super->meta_used -= bytes;
-	spin_unlock(&super->meta_lock);
+	percpu_counter_add_batch(&morselfs_super(sb)->meta_used, -bytes, META_BATCH);
 }
 
 /* As on tmpfs, a limit that is off shows as zero. */
 static int morselfs_statfs(struct dentry *dentry, struct kstatfs *stat)
 {
 	struct morselfs_super *super = morselfs_super(dentry->d_sb);
-	struct morsel_pmem *pmem = super->store.pmem;
+	s64 names = DIV_ROUND_UP(percpu_counter_sum(&super->meta_used), MORSELFS_NAME_COST);
 
 	simple_statfs(dentry, stat);
 	stat->f_fsid = uuid_to_fsid(dentry->d_sb->s_uuid.b);
 
-	spin_lock(&super->meta_lock);
+	spin_lock(&super->options_lock);
 	if (super->options.blocks != MORSEL_UNLIMITED) {
 		stat->f_blocks = super->options.blocks;
 		stat->f_bavail = morsel_store_available(&super->store);
-		stat->f_bfree = pmem ? morsel_store_free(&super->store) : stat->f_bavail;
+		stat->f_bfree = stat->f_bavail;
 	}
 	if (super->options.inodes != MORSEL_UNLIMITED) {
 		stat->f_files = super->options.inodes;
-		stat->f_ffree = stat->f_files - DIV_ROUND_UP(super->meta_used, MORSELFS_NAME_COST);
+		stat->f_ffree = max(super->options.inodes - names, 0LL);
 	}
-	spin_unlock(&super->meta_lock);
+	spin_unlock(&super->options_lock);
 
-	if (pmem) {
-		stat->f_files = pmem->media.super->records / RECORDS_PER_FILE;
-		stat->f_ffree = READ_ONCE(pmem->media.free_records) / RECORDS_PER_FILE;
-	}
+	if (morselfs_is_persistent(dentry->d_sb))
+		morselfs_device_statfs(dentry->d_sb, stat);
 	return 0;
 }
 
 static void morselfs_dirty_inode(struct inode *inode, int flags)
 {
-	morselfs_save_times(inode);
+	morselfs_times_changed(inode);
+}
+
+static int morselfs_sync_fs(struct super_block *sb, int wait)
+{
+	return wait && morselfs_is_persistent(sb) ? morselfs_device_sync(sb) : 0;
 }
 
 static const struct super_operations super_operations = {
@@ -89,6 +90,8 @@ static int set_region_aside(struct morselfs_super *super, struct fs_context *fc)
 	struct morselfs_options *options = &super->options;
 	int err;
 
+	if (!MORSEL_HAS_PLACEMENT)
+		return invalfc(fc, "region=: the module was built without placement");
 	if (fc->user_ns != &init_user_ns || !capable(CAP_SYS_ADMIN))
 		return -EPERM;
 	if (options->region == MORSEL_UNLIMITED)
@@ -112,14 +115,18 @@ static int fill_super(struct super_block *sb, struct fs_context *fc)
 	uuid_t uuid;
 
 	super = kzalloc(sizeof(*super), GFP_KERNEL_ACCOUNT);
-	if (!super || morsel_store_init(&super->store, options->blocks)) {
+	if (!super)
+		return -ENOMEM;
+	if (percpu_counter_init(&super->meta_used, 0, GFP_KERNEL_ACCOUNT) ||
+	    morsel_store_init(&super->store, options->blocks, morsel_check_sharers)) {
+		percpu_counter_destroy(&super->meta_used);
 		kfree(super);
 		return -ENOMEM;
 	}
 	super->options = *options;
-	super->store.steers = options->steers;
+	super->store.is_contiguous = options->is_contiguous;
 	super->store.huge = options->huge;
-	spin_lock_init(&super->meta_lock);
+	spin_lock_init(&super->options_lock);
 
 	sb->s_fs_info = super;
 	sb->s_op = &super_operations;
@@ -137,7 +144,7 @@ static int fill_super(struct super_block *sb, struct fs_context *fc)
 
 static int fill_from_device(struct super_block *sb, struct fs_context *fc)
 {
-	return fill_super(sb, fc) ?: morselfs_open_device(sb, fc);
+	return fill_super(sb, fc) ?: morselfs_device_mount(sb, fc);
 }
 
 static int fill_in_memory(struct super_block *sb, struct fs_context *fc)
@@ -164,11 +171,13 @@ static void morselfs_kill_super(struct super_block *sb)
 {
 	struct morselfs_super *super = morselfs_super(sb);
 
-	if (super && super->store.pmem)
-		morselfs_stop_device(sb);
+	if (super && morselfs_is_persistent(sb))
+		morselfs_device_unmount(sb);
 	kill_litter_super(sb);
-	if (super)
-		morsel_store_destroy(&super->store);
+	if (!super)
+		return;
+	morsel_store_destroy(&super->store);
+	percpu_counter_destroy(&super->meta_used);
 	kfree(super);
 }
 
@@ -188,7 +197,9 @@ static int morselfs_get_tree(struct fs_context *fc)
 
 	if (fc->fs_type == &morselfs_unnamed_type)
 		return get_tree_single(fc, fill_in_memory);
-	is_device = morselfs_source_is_device(fc);
+	if (!MORSEL_HAS_PMEM && fc->source && strcmp(fc->source, "none"))
+		return invalfc(fc, "the module was built without persistence; give none as source");
+	is_device = MORSEL_HAS_PMEM ? morselfs_source_is_device(fc) : 0;
 	if (is_device < 0)
 		return is_device;
 	if (!is_device)
@@ -201,8 +212,8 @@ static int morselfs_get_tree(struct fs_context *fc)
 
 static void reconfigure_placement(struct morselfs_super *super, struct morselfs_options *options)
 {
-	WRITE_ONCE(super->options.steers, options->steers);
-	WRITE_ONCE(super->store.steers, options->steers);
+	WRITE_ONCE(super->options.is_contiguous, options->is_contiguous);
+	WRITE_ONCE(super->store.is_contiguous, options->is_contiguous);
 	WRITE_ONCE(super->options.huge, options->huge);
 	WRITE_ONCE(super->store.huge, options->huge);
 }
@@ -216,8 +227,7 @@ static int reconfigure_device(struct fs_context *fc, struct morselfs_super *supe
 		return err;
 	WRITE_ONCE(super->options.clear_rate, options->clear_rate);
 	reconfigure_placement(super, options);
-	morsel_blocks_start(super->store.pmem, options->clear_rate);
-	return morselfs_sync_fs(fc->root->d_sb, true);
+	return morselfs_device_remount(fc->root->d_sb);
 }
 
 /* mode=, uid= and gid= do not change: they are the root directory's at mount. */
@@ -227,15 +237,15 @@ static int morselfs_reconfigure(struct fs_context *fc)
 	struct morselfs_options *options = fc->fs_private;
 	const char *too_low = NULL;
 
-	if (super->store.pmem)
+	if (morselfs_is_persistent(fc->root->d_sb))
 		return reconfigure_device(fc, super);
 	if (options->region != super->options.region ||
 	    (options->region && options->blocks != options->region))
 		return invalfc(fc, "a region and its size are fixed at mounting; unmount first");
 	if (options->region && options->huge != MORSEL_HUGE_NEVER)
 		return invalfc(fc, "a region has no huge leaves; leave out huge=");
-	spin_lock(&super->meta_lock);
-	if (super->meta_used > meta_limit(options->inodes)) {
+	spin_lock(&super->options_lock);
+	if (percpu_counter_sum(&super->meta_used) > meta_limit(options->inodes)) {
 		too_low = "nr_inodes";
 	} else if (morsel_store_resize(&super->store, options->blocks)) {
 		too_low = "size";
@@ -244,7 +254,7 @@ static int morselfs_reconfigure(struct fs_context *fc)
 		WRITE_ONCE(super->options.inodes, options->inodes);
 		reconfigure_placement(super, options);
 	}
-	spin_unlock(&super->meta_lock);
+	spin_unlock(&super->options_lock);
 	return too_low ? invalfc(fc, "%s is below what is in use; remove files first", too_low) : 0;
 }
 
@@ -272,14 +282,13 @@ static int morselfs_init_context(struct fs_context *fc)
 	if (fc->purpose == FS_CONTEXT_FOR_RECONFIGURE) {
 		struct morselfs_super *super = morselfs_super(fc->root->d_sb);
 
-		spin_lock(&super->meta_lock);
+		spin_lock(&super->options_lock);
 		*options = super->options;
-		spin_unlock(&super->meta_lock);
+		spin_unlock(&super->options_lock);
 		return 0;
 	}
 	morselfs_default_options(options, fc);
 	if (fc->fs_type == &morselfs_unnamed_type) {
-		/* One store for the machine, whoever happens to need it first. */
 		fc->global = true;
 		if (unnamed_mib)
 			options->blocks = min(unnamed_mib, 1UL << 40) * (SZ_1M / PAGE_SIZE);
@@ -296,9 +305,8 @@ struct file_system_type morselfs_type = {
 	.fs_flags	= FS_USERNS_MOUNT | FS_ALLOW_IDMAP,
 };
 
-/* The store of unnamed morsels exists only while they do, so an idle module can go. */
+/* It has no owner, so that the module can go while it is mounted; see holds_module(). */
 struct file_system_type morselfs_unnamed_type = {
-	.owner		= THIS_MODULE,
 	.name		= "morselfs",
 	.init_fs_context = morselfs_init_context,
 	.kill_sb	= morselfs_kill_super,

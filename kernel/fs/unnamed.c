@@ -1,107 +1,121 @@
 // SPDX-License-Identifier: GPL-2.0
 /* /dev/morsel, and the descriptors without a name that it gives out. */
+#include <linux/delay.h>
 #include <linux/file.h>
 #include <linux/mount.h>
 
 #include "fs/fs.h"
-#include "window/window.h"
 
-/* A new mount of @sb that is in no namespace. */
-struct vfsmount *morselfs_mount_apart(struct super_block *sb)
-{
-	struct fs_context *fc = fs_context_for_mount(sb->s_type, SB_KERNMOUNT);
-	struct vfsmount *mnt;
-
-	if (IS_ERR(fc))
-		return ERR_CAST(fc);
-	/* put_fs_context() drops both references. */
-	atomic_inc(&sb->s_active);
-	fc->root = dget(sb->s_root);
-	mnt = vfs_create_mount(fc);
-	put_fs_context(fc);
-	return mnt;
-}
-
-/* The same for the store of unnamed morsels. */
-struct vfsmount *morselfs_mount_unnamed(void)
-{
-	return vfs_kern_mount(&morselfs_unnamed_type, SB_KERNMOUNT, "morsel", NULL);
-}
-
-/**
- * morselfs_open_nameless() - open an inode with no path and no check of its mode
- * @mnt: a new mount of its store, which serves this descriptor alone
- * @inode: the inode
- * @rights: what the descriptor may do
- *
- * The mount is what holds the descriptor to @rights. If it is read-only, the VFS
- * refuses to reopen, truncate or chmod through /proc/PID/fd; and being apart from
- * every other mount, it cannot be the source of a link.
- *
- * Return: the file or an error pointer.
+/*
+ * The mounts of the store of unnamed morsels, by whether they are read-only and noexec. The mount
+ * is what holds a descriptor to its rights: if it is read-only, the VFS refuses to reopen,
+ * truncate or chmod through /proc/PID/fd.
  */
-struct file *morselfs_open_nameless(struct vfsmount *mnt, struct inode *inode, u32 rights)
+static struct vfsmount *mounts[4];
+
+struct vfsmount *morselfs_unnamed_mount(u32 rights, int mnt_flags)
 {
-	struct file *path, *file;
+	return mounts[2 * !(rights & MORSEL_WRITE) + !!(mnt_flags & MNT_NOEXEC)];
+}
 
-	mnt->mnt_flags |= MNT_NOSUID | (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
+/* What do_dentry_open() does for a writer. fput() undoes it. */
+static int count_writer(struct file *file)
+{
+	int err = mnt_get_write_access(file->f_path.mnt);
 
-	/* The exported way to a nameless dentry. A real open then counts the writer. */
-	ihold(inode);
-	path = alloc_file_pseudo(inode, mnt, "morsel", O_RDONLY, &morselfs_file_operations);
-	if (IS_ERR(path)) {
+	if (err)
+		return err;
+	atomic_inc(&file_inode(file)->i_writecount);
+	file->f_mode |= FMODE_WRITER;
+	return 0;
+}
+
+/* Open a new @inode that has no name, as memfd_create() does. Takes over the reference. */
+struct file *morselfs_open_new(struct vfsmount *mnt, struct inode *inode, u32 rights)
+{
+	int flags = O_LARGEFILE | (rights & MORSEL_WRITE ? O_RDWR : O_RDONLY), err;
+	struct file *file = alloc_file_pseudo(inode, mnt, "morsel", flags, inode->i_fop);
+
+	if (IS_ERR(file)) {
 		iput(inode);
-		return path;
+		return file;
 	}
-	file = dentry_open(&path->f_path, (rights & MORSEL_WRITE ? O_RDWR : O_RDONLY) | O_LARGEFILE,
-			   current_cred());
-	fput(path);
+	file->f_mode |= FMODE_PREAD | FMODE_PWRITE | FMODE_ATOMIC_POS;
+	if (inode->i_fop->read_iter)
+		file->f_mode |= FMODE_CAN_ODIRECT;
+	err = rights & MORSEL_WRITE ? count_writer(file) : 0;
+	if (err) {
+		fput(file);
+		return ERR_PTR(err);
+	}
 	return file;
 }
 
-/* Create a morsel without a name in the store of @mnt, a mount as above. */
-struct file *morselfs_create_nameless(struct vfsmount *mnt, u64 length, u64 address, bool window)
+/* An empty morsel in @sb that can never be given a name. */
+struct inode *morselfs_new_nameless(struct mnt_idmap *idmap, struct super_block *sb)
 {
 	struct inode *inode;
-	struct file *file;
-	int err;
 
-	if (!fsuidgid_has_mapping(mnt->mnt_sb, &nop_mnt_idmap))
+	if (!fsuidgid_has_mapping(sb, idmap))
 		return ERR_PTR(-EOVERFLOW);
-	inode = morselfs_new_inode(&nop_mnt_idmap, mnt->mnt_sb, NULL, S_IFREG | 0600, 0);
-	if (IS_ERR(inode))
-		return ERR_CAST(inode);
-	clear_nlink(inode);
-	if (window) {
-		/* Its members may come from mounts that forbid it. */
-		mnt->mnt_flags |= MNT_NOEXEC;
-		inode->i_fop = &morselfs_window_operations;
-		morsel_window_init(morselfs_morsel(inode));
-	}
-	err = inode_newsize_ok(inode, length) ?:
-	      morsel_set_address(morselfs_morsel(inode), address);
-	if (!err)
-		morsel_set_size(morselfs_morsel(inode), length);
-	file = err ? ERR_PTR(err) : morselfs_open_nameless(mnt, inode, MORSEL_READ | MORSEL_WRITE);
-	iput(inode);
-	return file;
+	inode = morselfs_new_inode(idmap, sb, NULL, S_IFREG | 0600, 0);
+	if (!IS_ERR(inode))
+		clear_nlink(inode);
+	return inode;
 }
 
 struct file *morselfs_create_unnamed(u64 length, u64 address, bool window)
 {
-	struct vfsmount *mnt;
-	struct file *file;
+	/* The members of a window may come from mounts that forbid execution. */
+	struct vfsmount *mnt = morselfs_unnamed_mount(MORSEL_WRITE, window ? MNT_NOEXEC : 0);
+	struct inode *inode;
+	int err;
 
 	if (length > MORSEL_MAX_LENGTH)
 		return ERR_PTR(-EFBIG);
 	if (window && (!length || !PAGE_ALIGNED(length)))
 		return ERR_PTR(-EINVAL);
-	mnt = morselfs_mount_unnamed();
-	if (IS_ERR(mnt))
-		return ERR_CAST(mnt);
-	file = morselfs_create_nameless(mnt, length, address, window);
-	mntput(mnt);
-	return file;
+	inode = morselfs_new_nameless(&nop_mnt_idmap, mnt->mnt_sb);
+	if (IS_ERR(inode))
+		return ERR_CAST(inode);
+	err = inode_newsize_ok(inode, length) ?: morsel_set_address(morselfs_morsel(inode), address);
+	if (!err && window)
+		err = MORSEL_HAS_WINDOW ? morsel_window_init(inode) : -EOPNOTSUPP;
+	if (err) {
+		iput(inode);
+		return ERR_PTR(err);
+	}
+	morsel_set_size(morselfs_morsel(inode), length);
+	return morselfs_open_new(mnt, inode, MORSEL_READ | MORSEL_WRITE);
+}
+
+int __init morselfs_unnamed_init(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(mounts); i++) {
+		struct vfsmount *mnt = kern_mount(&morselfs_unnamed_type);
+
+		if (IS_ERR(mnt)) {
+			kern_unmount_array(mounts, i);
+			return PTR_ERR(mnt);
+		}
+		mnt->mnt_flags |= MNT_NOSUID | (i & 1 ? MNT_NOEXEC : 0) | (i & 2 ? MNT_READONLY : 0);
+		mounts[i] = mnt;
+	}
+	return 0;
+}
+
+/* Whoever closed the last file may hold its mount yet, and must not be the one to kill the store. */
+void morselfs_unnamed_exit(void)
+{
+	struct super_block *sb = mounts[0]->mnt_sb;
+
+	atomic_inc(&sb->s_active);
+	kern_unmount_array(mounts, ARRAY_SIZE(mounts));
+	while (atomic_read(&sb->s_active) > 1)
+		fsleep(USEC_PER_MSEC);
+	deactivate_super(sb);
 }
 
 static const struct file_operations device_operations = {

@@ -69,9 +69,11 @@ static int xattr_replace(struct inode *inode, struct morselfs_xattr *old,
 {
 	struct rb_root *xattrs = &morselfs_inode(inode)->xattrs;
 	struct morselfs_xattr *either = new ?: old;
-	int err = morselfs_save_xattr(inode, old ? old->record : 0, either->name, either->value,
-				      either->size, new ? &new->record : NULL);
+	int err = 0;
 
+	if (morselfs_is_persistent(inode->i_sb))
+		err = morselfs_save_xattr(inode, old ? old->record : 0, either->name, either->value,
+					  either->size, new ? &new->record : NULL);
 	if (err) {
 		xattr_free(inode, new);
 		return err;
@@ -132,7 +134,7 @@ static int xattr_set(const struct xattr_handler *handler, struct mnt_idmap *idma
 	if (err)
 		return err;
 	inode_set_ctime_current(inode);
-	morselfs_save_times(inode);
+	morselfs_times_changed(inode);
 	return 0;
 }
 
@@ -187,7 +189,7 @@ int morselfs_set_acl(struct mnt_idmap *idmap, struct dentry *dentry, struct posi
 
 	if (type == ACL_TYPE_ACCESS)
 		err = posix_acl_update_mode(idmap, inode, &inode->i_mode, &acl);
-	if (!err)
+	if (!err && morselfs_is_persistent(inode->i_sb))
 		err = morselfs_save_acl(inode, type, acl);
 	if (err) {
 		inode->i_mode = mode;
@@ -195,7 +197,7 @@ int morselfs_set_acl(struct mnt_idmap *idmap, struct dentry *dentry, struct posi
 	}
 	set_cached_acl(inode, type, acl);
 	inode_set_ctime_current(inode);
-	morselfs_save_times(inode);
+	morselfs_times_changed(inode);
 	return 0;
 }
 
@@ -222,8 +224,9 @@ int morselfs_xattrs_inherit(struct inode *inode, struct inode *dir, const struct
 		return err;
 	set_cached_acl(inode, ACL_TYPE_ACCESS, access);
 	set_cached_acl(inode, ACL_TYPE_DEFAULT, inherited);
-	err = morselfs_save_acl(inode, ACL_TYPE_ACCESS, access) ?:
-	      morselfs_save_acl(inode, ACL_TYPE_DEFAULT, inherited);
+	if (morselfs_is_persistent(inode->i_sb))
+		err = morselfs_save_acl(inode, ACL_TYPE_ACCESS, access) ?:
+		      morselfs_save_acl(inode, ACL_TYPE_DEFAULT, inherited);
 	posix_acl_release(access);
 	posix_acl_release(inherited);
 	return err ?: security_inode_init_security(inode, dir, name, store_labels, NULL);

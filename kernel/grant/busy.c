@@ -16,39 +16,14 @@
 #define GRACE_TRIES	3
 #define GRACE_USECS	500
 
-/*
- * Whether a frame under @leaf may be busy. This loop is nearly all that revoking costs, so
- * it has no branch: an absent entry reads the count of page 0, which is reserved.
- */
 static bool leaf_is_suspect(struct morsel_node leaf)
 {
-	const u64 *slots = morsel_table_slots(leaf), mask = MORSEL_PHYS_MASK;
-	const char *pages = (const char *)pfn_to_page(0);
-	unsigned int i;
-	int counts = 0;
+	u64 *slot = morsel_table_slots(leaf), *end = slot + MORSEL_SLOTS;
 
-	BUILD_BUG_ON(PAGE_SIZE % sizeof(struct page));
-#pragma GCC unroll 128
-	for (i = 0; i < MORSEL_SLOTS; i++) {
-		/* Racers only fill slots with new frames. */
-		u64 offset = (data_race(slots[i]) & mask) / (PAGE_SIZE / sizeof(struct page));
-		const struct page *page = (const struct page *)(pages + offset);
+	for (; slot < end; slot++) {
+		u64 entry = READ_ONCE(*slot);
 
-		/* Not atomic_read(), which costs one more instruction. Racers are not holders. */
-		counts |= data_race(page->_refcount.counter);
-	}
-	return counts & ~1;
-}
-
-/* The same where a frame may be a tail page, which has no count of its own. */
-static bool folios_are_suspect(struct morsel_node leaf)
-{
-	unsigned int i;
-
-	for (i = 0; i < MORSEL_SLOTS; i++) {
-		struct morsel_node frame = morsel_table_child(leaf, i);
-
-		if (frame.entry && morsel_frame_is_pinned(frame))
+		if (entry && !morsel_frame_is_idle(morsel_entry_page(entry), 0))
 			return true;
 	}
 	return false;
@@ -57,6 +32,7 @@ static bool folios_are_suspect(struct morsel_node leaf)
 /**
  * struct sweep - one pass over the range of a grant
  * @morsel: its morsel
+ * @lock: on the part that it has come to
  * @writers: references may have been taken for writing
  * @copy: replace the busy frames
  * @busy: those that are left
@@ -64,6 +40,7 @@ static bool folios_are_suspect(struct morsel_node leaf)
  */
 struct sweep {
 	struct morsel *morsel;
+	struct morsel_lock lock;
 	bool writers;
 	bool copy;
 	u64 busy;
@@ -73,15 +50,13 @@ struct sweep {
 /* The first index from @index on that is worth a closer look; else more than @last. */
 static pgoff_t next_suspect(struct morsel_tree *tree, pgoff_t index, pgoff_t last)
 {
-	bool has_folios = READ_ONCE(tree->owner->store->has_folios);
-
 	if (!morsel_tree_root(tree).order)
 		return index ? last + 1 : 0;
 
 	while (index <= last) {
 		struct morsel_node leaf = morsel_tree_find(tree, index, 1);
 
-		if (leaf.entry && (has_folios ? folios_are_suspect(leaf) : leaf_is_suspect(leaf)))
+		if (leaf.entry && leaf_is_suspect(leaf))
 			break;
 		index = leaf.entry ? ALIGN(index + 1, MORSEL_SLOTS) :
 				     morsel_tree_seek_leaf(tree, index, last);
@@ -89,7 +64,7 @@ static pgoff_t next_suspect(struct morsel_tree *tree, pgoff_t index, pgoff_t las
 	return index;
 }
 
-/* The frame at @index if it is busy, or has private entries that make it look so; else NULL. */
+/* The frame at @index if it is busy, or has private PTEs that make it look so; else NULL. */
 static struct page *busy_frame(struct sweep *sweep, pgoff_t index)
 {
 	struct page *page = morsel_find(sweep->morsel, index);
@@ -101,9 +76,10 @@ static struct page *busy_frame(struct sweep *sweep, pgoff_t index)
 }
 
 /* The range has been revoked. */
-static int copy_busy_frame(struct morsel *morsel, pgoff_t index)
+static int copy_busy_frame(struct morsel_lock *lock, pgoff_t index)
 {
-	int err = morsel_unshare_leaf(morsel, index);
+	struct morsel *morsel = lock->morsel;
+	int err = morsel_unshare_leaf(lock, index);
 	struct morsel_node frame = morsel_tree_find(&morsel->tree, index, 0), copy = frame;
 
 	if (!err)
@@ -125,23 +101,23 @@ static void sweep_leaf(struct sweep *sweep, pgoff_t index, pgoff_t last)
 		struct page *page = busy_frame(sweep, index);
 		int err;
 
-		/* Private entries of other holders are references too, but we can drop those. */
-		if (page && !revoked && (sweep->copy || morsel_folio_entries(page_folio(page)))) {
+		/* Private PTEs of other holders are references too, but we can drop those. */
+		if (page && !revoked && (sweep->copy || morsel_folio_ptes(page_folio(page)))) {
 			/* All of the leaf, as the frames of a folio have one count. */
-			morsel_revoke_frames(sweep->morsel, ALIGN_DOWN(index, MORSEL_SLOTS),
-					     index | (MORSEL_SLOTS - 1));
+			morsel_revoke(&sweep->lock, ALIGN_DOWN(index, MORSEL_SLOTS),
+				      index | (MORSEL_SLOTS - 1), 0);
 			revoked = true;
 			page = busy_frame(sweep, index);
 		}
 		if (!page)
 			continue;
-		err = sweep->copy ? copy_busy_frame(sweep->morsel, index) : -EBUSY;
+		err = sweep->copy ? copy_busy_frame(&sweep->lock, index) : -EBUSY;
 		sweep->busy += !!err;
 		sweep->err = sweep->err ?: err;
 	}
 }
 
-/* Holds the morsel's lock for one gigabyte or one zap at most. */
+/* Holds no lock for longer than one gigabyte or one zap takes. */
 static int sweep_range(struct sweep *sweep, pgoff_t index, pgoff_t last)
 {
 	struct morsel *morsel = sweep->morsel;
@@ -153,14 +129,16 @@ static int sweep_range(struct sweep *sweep, pgoff_t index, pgoff_t last)
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		filemap_invalidate_lock(morsel->owner.mapping);
+		morsel_lock(&sweep->lock, morsel, index, end, MORSEL_SHARED);
 		index = next_suspect(&morsel->tree, index, end);
+		morsel_unlock(&sweep->lock);
 		if (index <= end) {
 			end = morsel_node_last(1, index, end);
+			morsel_lock(&sweep->lock, morsel, index, end, MORSEL_EXCLUSIVE);
 			sweep_leaf(sweep, index, end);
+			morsel_unlock(&sweep->lock);
 		}
-		index = end < last ? morsel_tree_seek_leaf(&morsel->tree, end + 1, last) : last + 1;
-		filemap_invalidate_unlock(morsel->owner.mapping);
+		index = morsel_seek(morsel, end + 1, last, true);
 		cond_resched();
 	}
 	return sweep->err;
@@ -177,7 +155,9 @@ static int sweep_range(struct sweep *sweep, pgoff_t index, pgoff_t last)
 int morsel_grant_sweep(struct morsel_grant *grant, bool copy, u64 *busy)
 {
 	struct inode *inode = file_inode(grant->source);
-	struct sweep sweep = { morsel_of(inode->i_mapping), grant->was_writable };
+	struct sweep sweep = {
+		morsel_of(inode->i_mapping), .writers = morsel_grant_node(grant)->was_writable
+	};
 	unsigned int tries = 0;
 	int err;
 

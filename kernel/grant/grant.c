@@ -1,150 +1,183 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The tree of a morsel's grants, and revoking a branch of it. */
-#include <linux/pagemap.h>
+#include <linux/file.h>
 
-#include "window/window.h"
+#include "grant/grant.h"
+#include "trace.h"
 
-static struct morsel *grant_morsel(struct morsel_grant *grant)
+static struct morsel_grant_node *node_at(struct list_head *link)
 {
-	return morsel_of(grant->source->f_mapping);
+	return list_entry(link, struct morsel_grant_node, target.link);
 }
 
-static struct morsel_grant *grant_top(struct morsel_grant *grant)
+static struct morsel_grant_node *node_top(struct morsel_grant_node *node)
 {
-	while (grant->parent)
-		grant = grant->parent;
-	return grant;
+	while (node->parent)
+		node = node->parent;
+	return node;
 }
 
-/* The live grant after the one at @link, if that is at least @depth deep; else NULL. */
-static struct morsel_grant *next_grant(struct morsel *morsel, struct list_head *link,
-				       unsigned int depth)
+/* The live grant after the target at @link, if that is at least @depth deep; else NULL. */
+static struct morsel_grant_node *node_after(struct morsel *morsel, struct list_head *link,
+					   unsigned int depth)
 {
-	struct morsel_grant *next = list_entry(link->next, struct morsel_grant, link);
-
-	return link->next != &morsel->grants && next->depth >= depth ? next : NULL;
+	do {
+		link = link->next;
+		if (link == &morsel->targets)
+			return NULL;
+	} while (!list_entry(link, struct morsel_target, link)->mapping);
+	return node_at(link)->depth >= depth ? node_at(link) : NULL;
 }
 
 /* The link of the last live grant that is @top or below it. */
-static struct list_head *branch_end(struct morsel *morsel, struct morsel_grant *top)
+static struct list_head *branch_end(struct morsel *morsel, struct morsel_grant_node *top)
 {
-	struct list_head *link = &top->link;
+	struct list_head *link = &top->target.link;
 
-	while (next_grant(morsel, link, top->depth + 1))
+	while (node_after(morsel, link, top->depth + 1))
 		link = link->next;
 	return link;
 }
 
-/* Bring @grant to life. The caller has filled in all that precedes @was_mapped, and @rights. */
-int morsel_grant_add(struct morsel_grant *grant)
+static void revoke_target(struct morsel_target *target, struct morsel_revocation *revocation)
 {
-	struct morsel_grant *parent = grant->parent, *top = grant_top(grant);
-	struct morsel *morsel = grant_morsel(grant);
+	struct morsel_grant_node *node = node_at(&target->link);
+
+	if (READ_ONCE(node->was_mapped) && revocation->first <= node->grant.last &&
+	    revocation->last >= node->grant.first)
+		morsel_zap(revocation, target->mapping);
+}
+
+static int node_link(struct morsel *morsel, struct morsel_grant_node *node)
+{
+	struct morsel_grant_node *parent = node->parent, *top = node_top(node);
+	struct morsel_grant *grant = &node->grant;
 	int err;
 
-	filemap_invalidate_lock(morsel->owner.mapping);
-	err = morsel_grant_check(parent, grant->rights | MORSEL_GRANT, grant->first, grant->last);
-	if (!err && grant->depth >= MORSEL_MAX_GRANT_DEPTH)
-		err = -ELOOP;
-	if (!err && top->nr_below == MORSEL_MAX_SUBGRANTS)
-		err = -EUSERS;
-	if (!err) {
-		grant->number = ++morsel->last_grant;
-		list_add(&grant->link, parent ? branch_end(morsel, parent) : morsel->grants.prev);
-		top->nr_below += !!parent;
-		WRITE_ONCE(morsel->nr_grants, morsel->nr_grants + 1);
+	guard(rwsem_write)(&morsel->targets_lock);
+	err = morsel_grant_check(parent ? &parent->grant : NULL, grant->rights | MORSEL_GRANT,
+				 grant->first, grant->last);
+	if (err)
+		return err;
+	if (node->depth >= MORSEL_MAX_GRANT_DEPTH)
+		return -ELOOP;
+	if (top->nr_below == MORSEL_MAX_SUBGRANTS)
+		return -EUSERS;
+	node->number = ++morsel->last_grant;
+	list_add(&node->target.link, parent ? branch_end(morsel, parent) : morsel->targets.prev);
+	top->nr_below += !!parent;
+	WRITE_ONCE(morsel->borrowers, morsel->borrowers + 1);
+	return 0;
+}
+
+static void node_unlink(struct morsel_grant_node *node)
+{
+	list_del(&node->target.link);
+	node_top(node)->nr_below -= !!node->parent;
+}
+
+/* Make @inode that of a new grant as @wanted, below @parent unless that is NULL. */
+int morsel_grant_add(struct inode *inode, struct morsel_grant *parent,
+		     const struct morsel_grant *wanted)
+{
+	struct morsel_grant_node *node = kzalloc(sizeof(*node), GFP_KERNEL_ACCOUNT);
+	struct morsel *morsel = morsel_of(wanted->source->f_mapping);
+	int err;
+
+	if (!node)
+		return -ENOMEM;
+	node->grant = *wanted;
+	node->target.mapping = inode->i_mapping;
+	node->target.revoke = revoke_target;
+	node->parent = morsel_grant_node(parent);
+	node->depth = parent ? node->parent->depth + 1 : 0;
+	node->was_writable = wanted->rights & MORSEL_WRITE;
+	mutex_init(&node->calls_lock);
+	inode->i_data.i_private_data = morsel;
+	err = node_link(morsel, node);
+	if (err) {
+		kfree(node);
+		return err;
 	}
-	filemap_invalidate_unlock(morsel->owner.mapping);
-	return err;
+	if (parent)
+		ihold(node->parent->target.mapping->host);
+	get_file(wanted->source);
+	inode->i_private = &node->grant;
+	return 0;
 }
 
-static void grant_unlink(struct morsel_grant *grant)
+/* Nothing refers to the grant of @inode any more, so there is none below it either. */
+void morsel_grant_destroy(struct inode *inode)
 {
-	list_del_init(&grant->link);
-	grant_top(grant)->nr_below -= !!grant->parent;
-}
+	struct morsel_grant_node *node = morsel_grant_node(inode->i_private);
+	struct morsel *morsel = morsel_of(inode->i_mapping);
 
-/* Nothing refers to it any more, so there is none below it either. */
-void morsel_grant_remove(struct morsel_grant *grant)
-{
-	struct morsel *morsel = grant_morsel(grant);
+	down_write(&morsel->targets_lock);
+	if (node->grant.rights)
+		node_unlink(node);
+	WRITE_ONCE(morsel->borrowers, morsel->borrowers - 1);
+	up_write(&morsel->targets_lock);
 
-	filemap_invalidate_lock(morsel->owner.mapping);
-	if (grant->rights)
-		grant_unlink(grant);
-	WRITE_ONCE(morsel->nr_grants, morsel->nr_grants - 1);
-	filemap_invalidate_unlock(morsel->owner.mapping);
+	if (node->parent)
+		iput(node->parent->target.mapping->host);
+	fput(node->grant.source);
+	kfree(node);
 }
 
 /* Of one morsel's grants. All are below NULL, which stands for the morsel itself. */
 bool morsel_grant_is_below(struct morsel_grant *grant, struct morsel_grant *above)
 {
+	struct morsel_grant_node *node = morsel_grant_node(grant);
+
 	do {
-		grant = grant->parent;
-	} while (grant && grant != above);
-	return grant == above;
+		node = node->parent;
+	} while (node && &node->grant != above);
+	return node || !above;
 }
 
-/* The morsel's lock, which every use of the mapping takes, orders this. */
+/* The range lock, which every use of the mapping takes, orders this. */
 void morsel_grant_mark_mapped(struct morsel_grant *grant)
 {
-	for (; grant; grant = grant->parent)
-		WRITE_ONCE(grant->was_mapped, true);
+	struct morsel_grant_node *node;
+
+	for (node = morsel_grant_node(grant); node; node = node->parent)
+		WRITE_ONCE(node->was_mapped, true);
 }
 
-/* morsel_populate() by way of @grant, which may be NULL. A bad frame is an error too. */
-struct page *morsel_grant_populate(struct morsel *morsel, struct morsel_grant *grant,
-				   pgoff_t index, unsigned int use, struct page *held)
+/* Keep the rights of @grant as they are. */
+void morsel_grant_lock(struct morsel_grant *grant)
 {
-	u32 rights = use & MORSEL_TO_WRITE ? MORSEL_WRITE : MORSEL_READ;
-	int err = morsel_grant_check(grant, rights, index, index);
-	pgoff_t leaf = ALIGN_DOWN(index, MORSEL_SLOTS);
-	struct page *page;
-
-	if (err)
-		return ERR_PTR(err);
-	if (morsel_grant_check(grant, 0, leaf, leaf + MORSEL_SLOTS - 1))
-		use |= MORSEL_SMALL;
-	page = morsel_populate(morsel, index, use, held);
-	if (IS_ERR(page))
-		return page;
-	/* Again, as the lock may have been dropped. */
-	err = PageHWPoison(page) ? -EHWPOISON : morsel_grant_check(grant, rights, index, index);
-	return err ? ERR_PTR(err) : page;
+	mutex_lock(&node_top(morsel_grant_node(grant))->calls_lock);
 }
 
-void morsel_grants_unmap(struct morsel *morsel, pgoff_t first, pgoff_t last, bool even_cows)
+void morsel_grant_unlock(struct morsel_grant *grant)
 {
-	struct morsel_grant *grant;
-
-	list_for_each_entry(grant, &morsel->grants, link) {
-		if (READ_ONCE(grant->was_mapped) && first <= grant->last && last >= grant->first)
-			morsel_zap(morsel, grant->mapping, first, last, even_cows);
-		cond_resched();
-	}
+	mutex_unlock(&node_top(morsel_grant_node(grant))->calls_lock);
 }
 
-static void restrict_branch(struct morsel *morsel, struct morsel_grant *top, u32 keep)
+static void restrict_branch(struct morsel_lock *lock, struct morsel_grant_node *top, u32 keep)
 {
-	struct morsel_grant *grant, *next;
+	struct morsel_revocation revocation = {
+		lock, top->grant.first, top->grant.last, keep ? 0 : MORSEL_COWS, &top->grant
+	};
+	struct morsel_grant_node *node, *next;
 
-	for (grant = top; grant; grant = next) {
-		u32 lost = grant->rights & ~keep;
+	guard(rwsem_write)(&lock->morsel->targets_lock);
+	for (node = top; node; node = next) {
+		u32 lost = node->grant.rights & ~keep;
 
-		next = next_grant(morsel, &grant->link, top->depth + 1);
-		/* Before the detach, which populate_attached() relies on. */
-		WRITE_ONCE(grant->rights, grant->rights & keep);
+		next = node_after(lock->morsel, &node->target.link, top->depth + 1);
+		WRITE_ONCE(node->grant.rights, node->grant.rights & keep);
 		if (lost & (MORSEL_READ | MORSEL_WRITE))
-			morsel_zap(morsel, grant->mapping, 0, ULONG_MAX, !keep);
+			revoke_target(&node->target, &revocation);
 		if (lost & MORSEL_WRITE)
-			morsel_watch_writes(grant->mapping);
+			morsel_watch_writes(node->target.mapping);
 		if (!keep)
-			grant_unlink(grant);
+			node_unlink(node);
 		cond_resched();
 	}
 	if (!(keep & MORSEL_WRITE))
-		morsel_windows_hide(morsel, top, 0, MORSEL_LAST_INDEX);
-	morsel_await_devices(morsel);
+		morsel_revoke_targets(lock->morsel, &revocation);
 }
 
 /**
@@ -161,17 +194,20 @@ static void restrict_branch(struct morsel *morsel, struct morsel_grant *top, u32
  */
 int morsel_grant_revoke(struct morsel_grant *grant, u32 keep, bool copy, u64 *busy)
 {
-	struct morsel *morsel = grant_morsel(grant);
+	struct morsel *morsel = morsel_of(grant->source->f_mapping);
+	struct morsel_lock lock;
 
-	mutex_lock(&morsel->calls_lock);
-	filemap_invalidate_lock(morsel->owner.mapping);
+	morsel_grant_lock(grant);
+	morsel_lock(&lock, morsel, grant->first, grant->last, MORSEL_EXCLUSIVE);
+	trace_morsel_revoke(morsel, grant->first, grant->last, false);
 	if (grant->rights)
-		restrict_branch(morsel, grant, keep);
-	filemap_invalidate_unlock(morsel->owner.mapping);
-	mutex_unlock(&morsel->calls_lock);
+		restrict_branch(&lock, morsel_grant_node(grant), keep);
+	morsel_await_devices(morsel);
+	morsel_unlock(&lock);
+	morsel_grant_unlock(grant);
 
 	*busy = 0;
-	if (keep & MORSEL_WRITE || !READ_ONCE(grant->was_mapped))
+	if (keep & MORSEL_WRITE || !READ_ONCE(morsel_grant_node(grant)->was_mapped))
 		return 0;
 	return morsel_grant_sweep(grant, copy, busy);
 }
@@ -180,26 +216,26 @@ int morsel_grant_revoke(struct morsel_grant *grant, u32 keep, bool copy, u64 *bu
 u64 morsel_grants_list(struct morsel *morsel, struct morsel_grant *above,
 		       struct morsel_grant_info *infos, u64 count)
 {
-	unsigned int depth = above ? above->depth + 1 : 0;
-	struct morsel_grant *grant = NULL;
+	struct morsel_grant_node *top = morsel_grant_node(above), *node = NULL;
+	unsigned int depth = top ? top->depth + 1 : 0;
 	u64 found = 0;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	guard(rwsem_read)(&morsel->targets_lock);
 	if (!above || above->rights)
-		grant = next_grant(morsel, above ? &above->link : &morsel->grants, depth);
-	for (; grant; grant = next_grant(morsel, &grant->link, depth), found++) {
+		node = node_after(morsel, top ? &top->target.link : &morsel->targets, depth);
+	for (; node; node = node_after(morsel, &node->target.link, depth), found++) {
+		struct morsel_grant *grant = &node->grant;
 		u64 frames = grant->last == MORSEL_LAST_INDEX ? 0 : grant->last - grant->first + 1;
 
 		if (found < count)
 			infos[found] = (struct morsel_grant_info){
-				.number = grant->number,
+				.number = node->number,
 				.start = (u64)grant->first << PAGE_SHIFT,
 				.length = frames << PAGE_SHIFT,
 				.rights = grant->rights,
-				.depth = grant->depth - depth,
+				.depth = node->depth - depth,
 			};
 		cond_resched();
 	}
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
 	return found;
 }

@@ -15,6 +15,7 @@
 #include <linux/uio.h>
 
 #include "fs/fs.h"
+#include "grant/grant.h"
 
 /* Punching goes by pieces of this size, between which it can be revoked. */
 #define PUNCH_STEP	SZ_8M
@@ -29,22 +30,17 @@ static loff_t range_end(struct morsel_grant *grant)
 	return (loff_t)(grant->last + 1) << PAGE_SHIFT;
 }
 
-loff_t morselfs_grant_length(struct morsel_grant *grant)
-{
-	return min(i_size_read(file_inode(grant->source)), range_end(grant));
-}
-
 static int check_rights(struct morsel_grant *grant, u32 rights)
 {
 	return morsel_grant_check(grant, rights, grant->first, grant->last);
 }
 
 /* The frame to move bytes at @pos to or from, or NULL; and in *@len how many there are. */
-static struct page *find_frame(struct morsel *morsel, struct morsel_grant *grant, loff_t pos,
+static struct page *find_frame(struct morsel_lock *lock, struct morsel_grant *grant, loff_t pos,
 			       size_t *len, bool write)
 {
 	pgoff_t index = pos >> PAGE_SHIFT;
-	int err = write ? 0 : morsel_prepare_read(morsel, index);
+	int err = write ? 0 : morsel_prepare_read(lock, index);
 	struct page *page = NULL;
 
 	err = morsel_grant_check(grant, write ? MORSEL_WRITE : MORSEL_READ, index,
@@ -52,12 +48,11 @@ static struct page *find_frame(struct morsel *morsel, struct morsel_grant *grant
 	if (err)
 		return ERR_PTR(err);
 	if (!write)
-		page = morsel_find(morsel, index);
-	else if (pos < morselfs_grant_length(grant))
-		page = morsel_grant_populate(morsel, grant, index,
-					     MORSEL_TO_WRITE | MORSEL_FROM_POOL, NULL);
+		page = morsel_find(lock->morsel, index);
+	else if (pos < morsel_grant_length(grant))
+		page = morsel_populate(lock, grant, index, MORSEL_TO_WRITE | MORSEL_FROM_POOL, NULL);
 
-	*len = clamp_t(loff_t, morselfs_grant_length(grant) - pos, 0, *len);
+	*len = clamp_t(loff_t, morsel_grant_length(grant) - pos, 0, *len);
 	if (!*len)
 		return write ? ERR_PTR(-EFBIG) : NULL;
 	if (page == ERR_PTR(-EHWPOISON) || (!IS_ERR_OR_NULL(page) && PageHWPoison(page)))
@@ -66,11 +61,12 @@ static struct page *find_frame(struct morsel *morsel, struct morsel_grant *grant
 }
 
 /* Returns how many bytes it has moved, or -EAGAIN if the user's buffer is not mapped. */
-static ssize_t move_locked(struct morsel *morsel, struct morsel_grant *grant, loff_t pos,
+static ssize_t move_locked(struct morsel_lock *lock, struct morsel_grant *grant, loff_t pos,
 			   size_t len, struct iov_iter *iter)
 {
 	bool write = iov_iter_rw(iter) == WRITE;
-	struct page *page = find_frame(morsel, grant, pos, &len, write);
+	struct page *page = find_frame(lock, grant, pos, &len, write);
+	struct morsel *morsel = lock->morsel;
 	size_t offset = offset_in_page(pos), done;
 
 	if (IS_ERR(page) || !len)
@@ -86,8 +82,8 @@ static ssize_t move_locked(struct morsel *morsel, struct morsel_grant *grant, lo
 	pagefault_enable();
 
 	if (write)
-		morsel_written(morsel, page, offset, offset + done);
-	else if (!done && page && morsel_frame_is_bad(morsel, page))
+		morsel_persist(morsel, page, offset, offset + done);
+	else if (!done && page && morsel_is_persistent(morsel) && morsel_frame_is_bad(morsel, page))
 		return -EIO;
 	return done ?: -EAGAIN;
 }
@@ -98,11 +94,12 @@ static ssize_t move_frame(struct file *file, loff_t pos, size_t len, struct iov_
 	struct morsel *morsel = morsel_of(file->f_mapping);
 
 	while (!fatal_signal_pending(current)) {
+		struct morsel_lock lock;
 		ssize_t done;
 
-		filemap_invalidate_lock_shared(morsel->owner.mapping);
-		done = move_locked(morsel, morsel_grant_of(file), pos, len, iter);
-		filemap_invalidate_unlock_shared(morsel->owner.mapping);
+		morsel_lock(&lock, morsel, pos >> PAGE_SHIFT, pos >> PAGE_SHIFT, MORSEL_SHARED);
+		done = move_locked(&lock, morsel_grant_of(file), pos, len, iter);
+		morsel_unlock(&lock);
 		if (done != -EAGAIN)
 			return done;
 		if (!user_backed_iter(iter) ||
@@ -136,7 +133,7 @@ static int grant_modify(struct morsel_grant *grant)
 static ssize_t grant_write_iter(struct kiocb *iocb, struct iov_iter *from)
 {
 	struct morsel_grant *grant = morsel_grant_of(iocb->ki_filp);
-	loff_t length = morselfs_grant_length(grant);
+	loff_t length = morsel_grant_length(grant);
 	pgoff_t index;
 
 	if (!iov_iter_count(from))
@@ -155,7 +152,7 @@ static loff_t grant_llseek(struct file *file, loff_t offset, int whence)
 	struct morsel_grant *grant = morsel_grant_of(file);
 
 	return check_rights(grant, 0) ?: morselfs_seek(file, offset, whence, range_start(grant),
-						       morselfs_grant_length(grant));
+						       morsel_grant_length(grant));
 }
 
 /* Both steps do the start of [*@pos, @end), and advance *@pos. */
@@ -163,18 +160,18 @@ static int populate_step(struct morsel *morsel, struct morsel_grant *grant, loff
 {
 	unsigned int use = MORSEL_FROM_POOL;
 	pgoff_t index = *pos >> PAGE_SHIFT;
+	struct morsel_lock lock;
 	int err;
 
-	filemap_invalidate_lock(morsel->owner.mapping);
+	morsel_lock(&lock, morsel, index, index, MORSEL_SHARED);
 	err = morsel_grant_check(grant, MORSEL_WRITE, index, (end - 1) >> PAGE_SHIFT);
-	if (!err && end > morselfs_grant_length(grant))
+	if (!err && end > morsel_grant_length(grant))
 		err = -EFBIG;
 	if (!err && !morsel_promise_blocks(morsel, index, index))
 		use |= MORSEL_TO_WRITE;
-	downgrade_write(&morsel->owner.mapping->invalidate_lock);
 	if (!err)
-		err = PTR_ERR_OR_ZERO(morsel_grant_populate(morsel, grant, index, use, NULL));
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+		err = PTR_ERR_OR_ZERO(morsel_populate(&lock, grant, index, use, NULL));
+	morsel_unlock(&lock);
 	*pos = (loff_t)(index + 1) << PAGE_SHIFT;
 	if (err == -EHWPOISON)
 		return -EIO;
@@ -190,7 +187,7 @@ static int punch_step(struct morsel *morsel, struct morsel_grant *grant, loff_t 
 	int err;
 
 	inode_lock(inode);
-	mutex_lock(&morsel->calls_lock);
+	morsel_grant_lock(grant);
 	err = morsel_grant_check(grant, MORSEL_WRITE, first, last);
 	if (err)
 		goto out;
@@ -200,7 +197,7 @@ static int punch_step(struct morsel *morsel, struct morsel_grant *grant, loff_t 
 	if (start < end)
 		err = morselfs_punch(grant->source, start, end);
 out:
-	mutex_unlock(&morsel->calls_lock);
+	morsel_grant_unlock(grant);
 	inode_unlock(inode);
 	return err;
 }
@@ -243,7 +240,7 @@ static int grant_open(struct inode *inode, struct file *file)
 }
 
 /* Pipes get copies, which cannot follow later writes. */
-const struct file_operations morselfs_grant_operations = {
+static const struct file_operations grant_operations = {
 	.open		= grant_open,
 	.read_iter	= grant_read_iter,
 	.write_iter	= grant_write_iter,
@@ -266,7 +263,7 @@ static int grant_getattr(struct mnt_idmap *idmap, const struct path *path, struc
 	struct morsel_grant *grant = inode->i_private;
 
 	generic_fillattr(idmap, mask, inode, stat);
-	stat->size = morselfs_grant_length(grant);
+	stat->size = morsel_grant_length(grant);
 	stat->blocks = DIV_ROUND_UP(max(stat->size - range_start(grant), 0LL), 512);
 	return check_rights(grant, 0);
 }
@@ -291,82 +288,28 @@ static struct file *open_source(struct file *from, u32 rights)
 	return dentry_open(&from->f_path, flags, from->f_cred);
 }
 
-/* Make @inode that of a new grant from @from, which is otherwise as @wanted says. */
-static int grant_attach(struct inode *inode, struct file *from, const struct morsel_grant *wanted)
-{
-	struct morsel_grant *grant = kmemdup(wanted, sizeof(*grant), GFP_KERNEL_ACCOUNT);
-	int err;
-
-	if (!grant)
-		return -ENOMEM;
-	grant->mapping = inode->i_mapping;
-	inode->i_op = &grant_inode_operations;
-	inode->i_fop = &morselfs_grant_operations;
-	inode->i_opflags &= ~IOP_XATTR;
-	/* An upper bound, for copy_file_range(), which does not ask ->getattr(). */
-	inode->i_size = range_end(grant);
-	grant->source = open_source(from, grant->rights);
-	err = PTR_ERR_OR_ZERO(grant->source);
-	if (err)
-		goto out_free;
-	err = morsel_grant_add(grant);
-	if (err)
-		goto out_close;
-
-	if (grant->parent)
-		ihold(grant->parent->mapping->host);
-	inode->i_private = grant;
-	inode->i_data.i_private_data = morsel_of(grant->source->f_mapping);
-	return 0;
-
-out_close:
-	fput(grant->source);
-out_free:
-	kfree(grant);
-	return err;
-}
-
 /* Derive a grant of @rights to [@first, @last] from @from, whose own rights are checked. */
 struct file *morselfs_grant_create(struct file *from, u32 rights, pgoff_t first, pgoff_t last)
 {
-	struct morsel_grant *parent = morsel_grant_of(from);
-	struct morsel_grant wanted = {
-		.parent = parent,
-		.first = first,
-		.last = last,
-		.depth = parent ? parent->depth + 1 : 0,
-		.was_writable = rights & MORSEL_WRITE,
-		.rights = rights,
-	};
-	struct vfsmount *mnt = morselfs_mount_unnamed();
+	struct vfsmount *mnt = morselfs_unnamed_mount(rights, READ_ONCE(from->f_path.mnt->mnt_flags));
+	struct morsel_grant wanted = { open_source(from, rights), first, last, rights };
 	struct inode *inode;
-	struct file *file;
 	int err;
 
-	if (IS_ERR(mnt))
-		return ERR_CAST(mnt);
-	mnt->mnt_flags |= READ_ONCE(from->f_path.mnt->mnt_flags) & MNT_NOEXEC;
+	if (IS_ERR(wanted.source))
+		return wanted.source;
 	inode = morselfs_new_bare_inode(mnt->mnt_sb);
-	if (IS_ERR(inode)) {
-		file = ERR_CAST(inode);
-		goto out;
+	err = PTR_ERR_OR_ZERO(inode) ?: morsel_grant_add(inode, morsel_grant_of(from), &wanted);
+	fput(wanted.source);
+	if (err) {
+		if (!IS_ERR(inode))
+			iput(inode);
+		return ERR_PTR(err);
 	}
-	err = grant_attach(inode, from, &wanted);
-	file = err ? ERR_PTR(err) : morselfs_open_nameless(mnt, inode, rights);
-	iput(inode);
-out:
-	mntput(mnt);
-	return file;
-}
-
-void morselfs_grant_evict(struct inode *inode)
-{
-	struct morsel_grant *grant = inode->i_private;
-
-	morsel_grant_remove(grant);
-	inode->i_data.i_private_data = NULL;
-	if (grant->parent)
-		iput(grant->parent->mapping->host);
-	fput(grant->source);
-	kfree(grant);
+	inode->i_op = &grant_inode_operations;
+	inode->i_fop = &grant_operations;
+	inode->i_opflags &= ~IOP_XATTR;
+	/* An upper bound, for copy_file_range(), which does not ask ->getattr(). */
+	inode->i_size = range_end(&wanted);
+	return morselfs_open_new(mnt, inode, rights);
 }

@@ -10,8 +10,7 @@
  */
 #include <linux/pagemap.h>
 
-#include "frames/counters.h"
-#include "frames/frames.h"
+#include "huge/huge.h"
 
 /* Falling back to small frames is better than reclaiming hard, or an OOM kill. */
 #define HUGE_GFP \
@@ -28,10 +27,9 @@ struct parts {
 	DECLARE_BITMAP(named, MORSEL_SLOTS);
 };
 
-/* Linux uses this word in the first three tail pages only. */
 static struct parts **parts_of(struct folio *folio)
 {
-	return (struct parts **)&folio_page(folio, 4)->index;
+	return (struct parts **)morsel_folio_data(folio);
 }
 
 static struct page *alloc_folio(struct morsel_owner *owner, u64 index)
@@ -46,24 +44,20 @@ static struct page *alloc_folio(struct morsel_owner *owner, u64 index)
 	atomic_set(&parts->frames, MORSEL_SLOTS);
 	bitmap_fill(parts->named, MORSEL_SLOTS);
 	*parts_of(page_folio(page)) = parts;
-	morsel_folio_prepare(page_folio(page));
-	morsel_count_shmem(page_folio(page), MORSEL_SLOTS);
+	morsel_folio_enter(page_folio(page));
 	morsel_bias_folio(page_folio(page), MORSEL_FOLIO_BIAS);
 	morsel_frame_name(owner, index, page);
-	if (!READ_ONCE(owner->store->has_folios))
-		WRITE_ONCE(owner->store->has_folios, true);
 	return page;
 }
 
 static struct page *alloc_blocks(struct morsel_owner *owner, u64 index)
 {
-	struct page *first = morsel_block_alloc_run(owner, index);
+	struct page *first = owner->source->ops->alloc_huge(owner, index);
 	unsigned int i;
 
 	for (i = 0; first && i < MORSEL_SLOTS; i++) {
-		first[i].private = 0;
+		*morsel_frame_state(first + i) = 0;
 		morsel_frame_name(owner, index + i, first + i);
-		morsel_count(MORSEL_FRAMES, 1);
 	}
 	return first;
 }
@@ -72,6 +66,7 @@ static struct page *alloc_blocks(struct morsel_owner *owner, u64 index)
 int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *leaf)
 {
 	struct morsel_owner *owner = tree->owner;
+	bool in_ram = owner->source == &morsel_ram;
 	struct page *first;
 	unsigned int i;
 	int err;
@@ -83,32 +78,32 @@ int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *l
 	err = -ENOSPC;
 	if (morsel_store_charge(owner->store, MORSEL_SLOTS))
 		goto out_leaf;
-	first = owner->store->pmem ? alloc_blocks(owner, index) : alloc_folio(owner, index);
+	first = in_ram ? alloc_folio(owner, index) : alloc_blocks(owner, index);
 	if (!first)
 		goto out_charge;
 
 	for (i = 0; i < MORSEL_SLOTS; i++)
 		morsel_table_slots(*leaf)[i] = morsel_page_frame(first).entry + i * PAGE_SIZE;
-	morsel_owner_count(tree, 0, MORSEL_SLOTS);
+	atomic_long_add(MORSEL_SLOTS, &owner->frames);
 	return 0;
 
 out_charge:
 	morsel_store_add(owner->store, -(s64)MORSEL_SLOTS);
-	err = owner->store->pmem ? -ENOSPC : -ENOMEM;
+	err = in_ram ? -ENOMEM : -ENOSPC;
 out_leaf:
 	morsel_node_free(tree, *leaf);
 	return err;
 }
 
-/* The 2 MiB entry that maps what @leaf does, if there can be one with @rights; else 0. */
-u64 morsel_huge_entry(struct morsel_owner *owner, struct morsel_node leaf, bool writable)
+/* The 2 MiB entry that maps what @leaf does, if there can be one; else 0. */
+u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable)
 {
 	u64 first = morsel_table_child(leaf, 0).entry, need = writable ? MORSEL_ENTRY_WRITE : 0;
 	u64 start = first & MORSEL_PHYS_MASK;
 	unsigned int i;
 
 	if (!first || !IS_ALIGNED(start, PMD_SIZE) ||
-	    !(owner->store->pmem || PageHead(morsel_entry_page(first))) ||
+	    !(morsel_is_persistent(morsel) || PageHead(morsel_entry_page(first))) ||
 	    (writable && (morsel_node_is_shared(leaf) || morsel_leaf_is_exposed(leaf))))
 		return 0;
 	for (i = 0; i < MORSEL_SLOTS; i++)
@@ -116,8 +111,7 @@ u64 morsel_huge_entry(struct morsel_owner *owner, struct morsel_node leaf, bool 
 		    ((start + i * PAGE_SIZE) | need))
 			return 0;
 
-	/* Under an entry for a device, GUP takes its references page by page. */
-	first = start | morsel_frame_bits | _PAGE_PSE | (owner->store->pmem ? _PAGE_DEVMAP : 0);
+	first = morsel_huge_entry(start, morsel_is_persistent(morsel));
 	return writable ? first : morsel_entry_read_only(first);
 }
 
@@ -139,7 +133,7 @@ static bool folio_has_poison(struct folio *folio)
 }
 
 /* Free one frame of a folio. The caller goes on to return the charge for one block. */
-void morsel_huge_put(struct morsel_store *store, struct page *page)
+void morsel_folio_put(struct morsel_store *store, struct page *page)
 {
 	struct folio *folio = page_folio(page);
 
@@ -148,8 +142,7 @@ void morsel_huge_put(struct morsel_store *store, struct page *page)
 		return;
 	}
 	parts_forget(folio);
-	folio->mapping = NULL;
-	morsel_count_shmem(folio, -MORSEL_SLOTS);
+	morsel_folio_leave(folio);
 	/* The allocator holds back a bad page only if it is freed by itself. */
 	if (!folio_has_poison(folio))
 		folio_put(folio);
@@ -157,7 +150,7 @@ void morsel_huge_put(struct morsel_store *store, struct page *page)
 }
 
 /* The part of morsel_frame_disown() under the folio's lock. */
-void morsel_huge_disown(struct morsel_owner *owner, u64 index, struct page *page)
+void morsel_folio_disown(struct morsel_owner *owner, u64 index, struct page *page)
 {
 	struct folio *folio = page_folio(page);
 	struct parts *parts = *parts_of(folio);
@@ -170,18 +163,15 @@ void morsel_huge_disown(struct morsel_owner *owner, u64 index, struct page *page
 }
 
 /* morsel_frame_claim() for a frame of a folio. */
-bool morsel_huge_claim(struct morsel_owner *owner, u64 index, struct page *page)
+bool morsel_folio_claim(struct morsel_owner *owner, u64 index, struct page *page)
 {
 	struct folio *folio = page_folio(page);
 	unsigned long at = folio_page_idx(folio, page);
 	bool named;
 
 	folio_lock(folio);
-	if (!folio->mapping && index >= at) {
-		folio->index = index - at;
-		/* Pairs with get_futex_key(), which reads the mapping and then the index. */
-		smp_store_release(&folio->mapping, owner->mapping);
-	}
+	if (!folio->mapping && index >= at)
+		morsel_folio_rename(folio, owner->mapping, index - at);
 	named = morsel_frame_is_named(owner, index, page);
 	if (named)
 		__set_bit(at, (*parts_of(folio))->named);
@@ -190,7 +180,7 @@ bool morsel_huge_claim(struct morsel_owner *owner, u64 index, struct page *page)
 }
 
 /* Whether the store pays for frames of @folio that have been freed. */
-bool morsel_huge_has_waste(struct folio *folio)
+bool morsel_folio_has_waste(struct folio *folio)
 {
 	return atomic_read(&(*parts_of(folio))->frames) < MORSEL_SLOTS;
 }
@@ -206,14 +196,14 @@ static struct page *frame_in(struct folio *folio, struct morsel_node leaf, unsig
 
 /*
  * Whether all that is left of @folio is in @leaf alone, and nothing refers to it but private
- * entries and the caller's @held references. No other morsel can then come upon it.
+ * PTEs and the caller's @held references. No other morsel can then come upon it.
  */
-bool morsel_huge_may_split(struct folio *folio, struct morsel_node leaf, unsigned int held)
+static bool may_split(struct folio *folio, struct morsel_node leaf, unsigned int held)
 {
 	unsigned int i, frames = 0;
 
 	if (morsel_node_is_shared(leaf) ||
-	    folio_ref_count(folio) != 1 + held + morsel_folio_entries(folio))
+	    folio_ref_count(folio) != 1 + held + morsel_folio_ptes(folio))
 		return false;
 	for (i = 0; i < MORSEL_SLOTS; i++) {
 		if (!frame_in(folio, leaf, i))
@@ -222,20 +212,20 @@ bool morsel_huge_may_split(struct folio *folio, struct morsel_node leaf, unsigne
 			return false;
 		frames++;
 	}
-	/* Pairs with morsel_huge_put(): the others are done with the frames that they freed. */
+	/* Pairs with morsel_folio_put(): the others are done with the frames that they freed. */
 	return frames == atomic_read_acquire(&(*parts_of(folio))->frames);
 }
 
 /**
- * morsel_huge_split() - turn a folio into pages of their own, and free those that have gone
+ * split() - turn a folio into pages of their own, and free those that have gone
  * @owner: of the tree
  * @folio: which may be split; if a reference has been taken since, it stays whole
  * @leaf: the only table that has entries for it by now, and which nobody has attached
  * @index: of the first slot of that
  * @held: references of the caller, which stay with the first page
  */
-void morsel_huge_split(struct morsel_owner *owner, struct folio *folio, struct morsel_node leaf,
-		       u64 index, unsigned int held)
+static void split(struct morsel_owner *owner, struct folio *folio, struct morsel_node leaf,
+		  u64 index, unsigned int held)
 {
 	DECLARE_BITMAP(kept, MORSEL_SLOTS) = { 0 };
 	struct page *first = &folio->page;
@@ -264,5 +254,40 @@ void morsel_huge_split(struct morsel_owner *owner, struct folio *folio, struct m
 	for_each_clear_bit(i, kept, MORSEL_SLOTS) {
 		morsel_page_free(first + i);
 		morsel_store_add(owner->store, -1);
+	}
+}
+
+/**
+ * morsel_folio_split() - let frames that are part of a folio be freed one by one, if they can be
+ * @lock: exclusive
+ * @first: the first index of those frames
+ * @last: the last one, in the same leaf table
+ * @held: a frame to which the caller has a reference, or NULL
+ */
+void morsel_folio_split(struct morsel_lock *lock, pgoff_t first, pgoff_t last, struct page *held)
+{
+	struct morsel *morsel = lock->morsel;
+	pgoff_t start = ALIGN_DOWN(first, MORSEL_SLOTS), end = start + MORSEL_SLOTS - 1;
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
+	struct folio *folio = NULL;
+
+	if (!leaf.entry)
+		return;
+	for (; first <= last; first++) {
+		struct page *page = morsel_find(morsel, first);
+		unsigned int refs;
+
+		if (!page || !PageCompound(page) || page_folio(page) == folio)
+			continue;
+		folio = page_folio(page);
+		refs = held && page_folio(held) == folio;
+		if (!may_split(folio, leaf, refs))
+			continue;
+		/* A MAP_PRIVATE fault looks the folio up again to unlock it. No other can begin. */
+		folio_lock(folio);
+		folio_unlock(folio);
+		morsel_revoke(lock, start, end, 0);
+		morsel_tree_evict(&morsel->mirror, start, end, true);
+		split(&morsel->owner, folio, leaf, start, refs);
 	}
 }

@@ -3,38 +3,47 @@
  * Huge leaves. The tree always has an entry for each frame, so sharing, evicting and the
  * format know nothing of them: a huge leaf is a table with 512 aligned frames in a row.
  *
- * A morsel that may have some is attached by way of two more trees, its fronts, one for
- * readers and one for writers. They have upper tables only. A slot of order 1 in them is a
- * 2 MiB entry if it can be, and else links the leaf table of the tree or of the mirror.
- * Faults fill those slots, and morsel_revoke_frames() empties them unless it is in place.
+ * A morsel that may have some is attached by way of two more derived trees, one for readers and
+ * one for writers. They have links only: a 2 MiB entry if there can be one, and else the leaf
+ * table of the mirror or of the tree. Processes copy those links, and attach no upper table.
  *
  * No mapping with VM_WRITE meets a read-only 2 MiB entry, which Linux would clear.
  */
 #ifndef MORSEL_HUGE_HUGE_H
 #define MORSEL_HUGE_HUGE_H
 
-#include "morsel/morsel.h"
+#include "morsel/revoke.h"
 
-static inline bool morsel_tree_is_front(struct morsel *morsel, struct morsel_tree *tree)
+/**
+ * struct morsel_huge - of a morsel that may have huge leaves
+ * @target: by which revocations clear the links
+ * @trees: for readers and for writers
+ * @mode: the MORSEL_HUGE_* in effect; written like morsel->huge
+ * @leaves: 2 MiB entries in @trees
+ */
+struct morsel_huge {
+	struct morsel_target target;
+	struct morsel_tree trees[2];
+	u32 mode;
+	atomic_long_t leaves;
+};
+
+/* Not with a pool or in a region. */
+static inline bool morsel_may_have_huge(struct morsel *morsel)
 {
-	return tree == &morsel->fronts[0] || tree == &morsel->fronts[1];
+	struct morsel_source *source = morsel->owner.source;
+
+	return MORSEL_CAN_HUGE && (source == &morsel_ram || source->ops->alloc_huge);
 }
 
-/* front.c; the caller holds the morsel's lock */
-int morsel_front_show(struct morsel *morsel, struct morsel_tree *front, pgoff_t index);
-bool morsel_fronts_are_huge(struct morsel *morsel, pgoff_t index);
-void morsel_fronts_clear(struct morsel *morsel, pgoff_t first, pgoff_t last);
+/* trees.c */
+int morsel_huge_enable(struct morsel *morsel);
 
-/* huge.c; the caller holds the morsel's lock */
-bool morsel_huge_edges_fit(struct morsel *morsel, struct morsel_census missing);
-void morsel_populate_huge(struct morsel *morsel, pgoff_t index, unsigned int use);
-void morsel_split(struct morsel *morsel, pgoff_t first, pgoff_t last, struct page *held);
-
-/* huge.c; the caller holds i_rwsem */
-void morsel_adopt_huge_mode(struct morsel *morsel, u32 mode);
-int morsel_set_huge(struct morsel *morsel, u32 mode);
-void morsel_growth_begin(struct morsel *morsel, pgoff_t end);
-void morsel_growth_end(struct morsel *morsel);
+/* collapse.c */
 int morsel_collapse(struct morsel *morsel, pgoff_t first, pgoff_t end, u64 *leaves);
+
+/* folio.c */
+int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *leaf);
+u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable);
 
 #endif /* MORSEL_HUGE_HUGE_H */

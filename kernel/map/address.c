@@ -3,25 +3,28 @@
 #include <linux/mman.h>
 #include <linux/sched/mm.h>
 
-#include "morsel/morsel.h"
 #include "map/slot.h"
+#include "map/view.h"
+#include "morsel/revoke.h"
 
 int morsel_set_address(struct morsel *morsel, u64 address)
 {
 	struct address_space *mapping = morsel->owner.mapping;
-	int err = 0;
+	bool has_grants;
 
 	if (!IS_ALIGNED(address, MORSEL_ADDRESS_ALIGN) || address >= TASK_SIZE_MAX)
 		return -EINVAL;
 
-	i_mmap_lock_write(mapping);
-	if ((mapping_mapped(mapping) || !list_empty(&morsel->grants)) && address != morsel->address)
-		err = -EBUSY;
-	else
-		WRITE_ONCE(morsel->address, address);
-	morsel_save_address(morsel);
-	i_mmap_unlock_write(mapping);
-	return err;
+	guard(rwsem_read)(&morsel->targets_lock);
+	guard(rwsem_write)(&mapping->i_mmap_rwsem);
+	has_grants = !list_empty(&morsel->targets) &&
+		     list_last_entry(&morsel->targets, struct morsel_target, link)->mapping;
+	if ((mapping_mapped(mapping) || has_grants) && address != morsel->address)
+		return -EBUSY;
+	WRITE_ONCE(morsel->address, address);
+	if (morsel_is_persistent(morsel))
+		morsel_save_word(morsel, MORSEL_SAVED_ADDRESS, address);
+	return 0;
 }
 
 static unsigned long place_fixed(struct file *file, unsigned long want, unsigned long hint,
@@ -75,7 +78,7 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 		return mm_get_unmapped_area(current->mm, file, hint, len, pgoff, flags);
 
 	/* Linux goes above 47 bits only for a high hint, but nothing else fits this. */
-	if (!hint && len > DEFAULT_MAP_WINDOW)
+	if (!hint && len > MORSEL_LOW_ADDRESSES)
 		hint = TASK_SIZE_MAX;
 
 	addr = mm_get_unmapped_area(current->mm, file, hint, len, pgoff, flags);

@@ -1,22 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which subtree a fault attaches, and in which slot. view.c does the linking. */
+/* Which subtree a fault attaches, and in which slot. link.c does the linking. */
 #include <linux/iommu.h>
-#include <linux/pagemap.h>
 #include <linux/pkeys.h>
 #include <linux/userfaultfd_k.h>
 
 #include "map/fault.h"
-#include "huge/huge.h"
 #include "map/slot.h"
 
 /* One fault attaches up to this many neighbouring leaf tables. */
 #define AROUND_TABLES	64
 
-/* Shared leaves allow reading, perhaps writing, and nothing else. */
-static bool vma_may_attach(struct vm_area_struct *vma)
+/* Whether the subtree of @order at @first has something that only a fault can refuse. */
+enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
+					   unsigned int order)
 {
-	return (vma->vm_flags & (VM_READ | VM_WRITE)) && !(vma->vm_flags & VM_EXEC) &&
-	       !vma_pkey(vma) && !userfaultfd_armed(vma) && !mm_valid_pasid(vma->vm_mm);
+	pgoff_t end = morsel_end(morsel);
+
+	/* Through a shared table, a bad frame would be a machine check at each access. */
+	if (morsel_is_persistent(morsel) && atomic_read(&morsel->owner.store->bad_blocks))
+		return MORSEL_WHY_BAD_BLOCK;
+	if (order > 1 && morsel_shows_holes(morsel))
+		return MORSEL_WHY_HOLE;
+	if (READ_ONCE(morsel->reserved_end) > end && first + morsel_order_frames(order) > end)
+		return MORSEL_WHY_PAST_END;
+	return MORSEL_NO_REASON;
+}
+
+/* While mappings may have the zero page, only a leaf table without holes is attached. */
+bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index)
+{
+	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS), last = first + MORSEL_SLOTS - 1;
+
+	return !morsel_shows_holes(morsel) ||
+	       morsel_tree_seek(&morsel->tree, first, last, false) > last;
 }
 
 /*
@@ -31,13 +47,137 @@ static bool may_attach_wide(struct vm_area_struct *vma, unsigned long addr, unsi
 	if (!(vma->vm_flags & VM_MIXEDMAP))
 		return false;
 	if (order == 3)
-		return addr < DEFAULT_MAP_WINDOW;
+		return addr < MORSEL_LOW_ADDRESSES;
 	return morsel_slot_top_has_room(vma->vm_mm);
 }
 
+/* What keeps the slot of @order around @addr from being attached, if anything does. */
+static enum morsel_reason slot_obstacle(struct vm_area_struct *vma, unsigned long addr,
+					unsigned int order)
+{
+	unsigned long size = morsel_slot_size(order), start = ALIGN_DOWN(addr, size);
+	pgoff_t frames = morsel_order_frames(order), first;
+
+	if (start < vma->vm_start || start + size > vma->vm_end)
+		return MORSEL_WHY_EDGE;
+	first = linear_page_index(vma, start);
+	if (!IS_ALIGNED(first, frames))
+		return MORSEL_WHY_MISALIGNED;
+	if (morsel_grant_check(morsel_grant_of(vma->vm_file), MORSEL_READ, first, first + frames - 1) ||
+	    (order > 2 && !may_attach_wide(vma, addr, order)))
+		return MORSEL_WHY_EDGE;
+	return morsel_subtree_obstacle(morsel_of_vma(vma), first, order);
+}
+
+/* Why a fault cannot attach, as far as that shows without a lock. */
+enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf)
+{
+	struct vm_area_struct *vma = vmf->vma;
+
+	if (!(vma->vm_flags & VM_MAYSHARE))
+		return MORSEL_WHY_MAP_PRIVATE;
+	/* Shared leaves allow reading, perhaps writing, and nothing else. */
+	if (!(vma->vm_flags & (VM_READ | VM_WRITE)) || vma->vm_flags & VM_EXEC || vma_pkey(vma))
+		return MORSEL_WHY_PROTECTION;
+	if (userfaultfd_armed(vma))
+		return MORSEL_WHY_USERFAULTFD;
+	if (mm_valid_pasid(vma->vm_mm))
+		return MORSEL_WHY_DEVICE;
+	if (morsel_end(morsel_of_vma(vma)) <= 1)
+		return MORSEL_WHY_EDGE;
+	return slot_obstacle(vma, vmf->address, 1);
+}
+
+/* Readers get the mirror: fast GUP and KVM ignore the write bit of upper entries. */
+struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma)
+{
+	struct morsel *morsel = morsel_of_vma(vma);
+	bool writes = morsel_vma_writes(vma);
+
+	/* A write through a lowered grant must not meet a read-only 2 MiB entry. */
+	if (morsel_has_huge(morsel) && writes == !!(vma->vm_flags & VM_WRITE))
+		return morsel_huge_tree(morsel, writes);
+	return writes ? &morsel->tree : &morsel->mirror;
+}
+
+/* Have the mirror catch up with the leaf table at @index, which exists. */
+int morsel_update_mirror(struct morsel *morsel, pgoff_t index)
+{
+	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+
+	morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
+	return morsel_tree_mirror(&morsel->mirror, &morsel->tree, index);
+}
+
+/* If the mapping attaches a derived tree, have that lead to the fault's frame. */
+int morsel_fault_derive(struct morsel_fault *fault)
+{
+	struct morsel_tree *tree = morsel_vma_tree(fault->vmf->vma);
+	struct morsel *morsel = fault->mapped;
+
+	if (morsel_is_window(morsel))
+		return morsel_window_derive(fault);
+	if (tree == &morsel->tree || !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
+		return 0;
+	if (MORSEL_HAS_HUGE && tree != &morsel->mirror)
+		return morsel_huge_derive(&fault->lock, fault->index,
+					  morsel_vma_writes(fault->vmf->vma));
+	return morsel_update_mirror(morsel, fault->index);
+}
+
+/* Attach the node of @order that @tree has for @addr, if it has one. Its range is locked. */
+static int attach_node(struct morsel_process *process, struct vm_area_struct *vma,
+		       unsigned long addr, struct morsel_tree *tree, unsigned int order)
+{
+	pgoff_t index = linear_page_index(vma, addr);
+	struct morsel_node node = morsel_tree_find(tree, index, order);
+
+	if (!node.entry || !morsel_leaf_may_be_shown(morsel_of_vma(vma), index))
+		return 0;
+	/* A derived tree has no exposed leaf. A window's may be freed until the view accepts it. */
+	if (order == 1 && !tree->is_mirror && !tree->has_links && !morsel_leaf_protect(node))
+		return 0;
+	return morsel_view_attach(process, vma, addr, node);
+}
+
 /*
- * The largest slot around @addr, up to @order, that lies inside the VMA, lines up
- * with a subtree, and shows nothing that it must not; or 0.
+ * Lock the indices under [@start, @end) of the fault's VMA, if that takes no waiting. A snapshot
+ * may have been cut there since the fault last asked whether writes must be watched.
+ */
+static bool trylock_more(struct morsel_fault *fault, struct morsel_lock *lock, unsigned long start,
+			 unsigned long end)
+{
+	struct vm_area_struct *vma = fault->vmf->vma;
+
+	if (!morsel_trylock(lock, fault->mapped, linear_page_index(vma, max(start, vma->vm_start)),
+			    linear_page_index(vma, min(end, vma->vm_end) - 1), MORSEL_SHARED))
+		return false;
+	morsel_vma_watch_writes(fault->vmf);
+	return true;
+}
+
+/*
+ * Whether the subtree of @order at @index may have an exposed leaf table. Those are protected
+ * one by one as they are attached, which keeps each fault after a snapshot short.
+ */
+static bool may_be_exposed(struct morsel *morsel, struct morsel_tree *tree, pgoff_t index,
+			   unsigned int order)
+{
+	struct morsel_node table = morsel_tree_find(tree, index, 2);
+
+	if (tree->is_mirror || !morsel_may_share(morsel))
+		return false;
+	for (index = 0; order == 2 && index < morsel_order_frames(2); index += MORSEL_SLOTS) {
+		struct morsel_node leaf = morsel_table_child(table, index);
+
+		if (leaf.entry && morsel_leaf_is_exposed(leaf))
+			return true;
+	}
+	return order > 2;
+}
+
+/*
+ * Attach the largest upper table that fits and that nobody is changing; else return -ENOENT.
  *
  * A grant gets leaf tables only. Slow GUP that has read a higher entry does not look at
  * it again, and so could pin a frame after the grant has been revoked.
@@ -45,149 +185,111 @@ static bool may_attach_wide(struct vm_area_struct *vma, unsigned long addr, unsi
  * So does a morsel with huge leaves. A merge can move the end of a VMA into a 2 MiB entry, and
  * Linux finds that entry before it calls the notifier. It must be in the process's own table.
  */
-static unsigned int slot_order(struct vm_area_struct *vma, unsigned long addr, unsigned int order)
+static int attach_upper(struct morsel_process *process, struct morsel_fault *fault,
+			struct morsel_tree *tree)
 {
-	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
+	unsigned int order = min(morsel_tree_root(tree).order, morsel_max_slot_order());
+	struct vm_area_struct *vma = fault->vmf->vma;
+	unsigned long addr = fault->vmf->address;
+	struct morsel_lock lock;
+	int err = -ENOENT;
 
-	if (grant || READ_ONCE(morsel_of_vma(vma)->has_fronts))
-		order = min(order, 1U);
-	for (order = min(order, morsel_max_slot_order()); order; order--) {
-		unsigned long start = ALIGN_DOWN(addr, morsel_slot_size(order));
-		pgoff_t frames = morsel_order_frames(order), first;
+	if (morsel_grant_of(vma->vm_file) || morsel_has_huge(fault->mapped))
+		return err;
+	for (; order > 1 && err == -ENOENT; order--) {
+		unsigned long size = morsel_slot_size(order), start = ALIGN_DOWN(addr, size);
 
-		if (start < vma->vm_start || start + morsel_slot_size(order) > vma->vm_end)
+		if (slot_obstacle(vma, addr, order) || !trylock_more(fault, &lock, start, start + size))
 			continue;
-		first = linear_page_index(vma, start);
-		if (IS_ALIGNED(first, frames) &&
-		    morsel_may_attach(morsel_of_vma(vma), first, order) &&
-		    !morsel_grant_check(grant, MORSEL_READ, first, first + frames - 1) &&
-		    (order <= 2 || may_attach_wide(vma, addr, order)))
-			break;
+		if (!slot_obstacle(vma, addr, order) &&
+		    !may_be_exposed(fault->mapped, tree, fault->vmf->pgoff, order))
+			err = attach_node(process, vma, addr, tree, order);
+		morsel_unlock(&lock);
 	}
-	return order;
-}
-
-/* Whether there is a slot to attach, as far as that shows without the morsel's lock. */
-bool morsel_fault_could_attach(struct vm_fault *vmf)
-{
-	struct vm_area_struct *vma = vmf->vma;
-
-	return vma_may_attach(vma) && morsel_end(morsel_of_vma(vma)) > 1 &&
-	       slot_order(vma, vmf->address, 1) &&
-	       !morsel_slot_attached(vma->vm_mm, vmf->address).entry;
-}
-
-/* Attach the node of @order that @tree has for @addr, if it has one. */
-static int attach_node(struct morsel_process *process, struct vm_area_struct *vma,
-		       unsigned long addr, struct morsel_tree *tree, unsigned int order)
-{
-	struct morsel *morsel = morsel_of_vma(vma);
-	pgoff_t index = linear_page_index(vma, addr);
-	struct morsel_node node = morsel_tree_find(tree, index, order);
-
-	if (!node.entry || !morsel_leaf_may_be_shown(morsel, index))
-		return 0;
-	/* A window's leaf may be freed unless the view accepts it, and is never exposed. */
-	if (order == 1 && !tree->is_mirror && !morsel->is_window && !morsel_leaf_protect(node))
-		return 0;
-	return morsel_view_attach(process, vma, addr, node);
-}
-
-/*
- * Lower @order so that no exposed leaf table is attached unseen. Those are protected
- * one by one as they are attached, which keeps each fault after a snapshot short.
- */
-static unsigned int protected_order(struct morsel *morsel, pgoff_t index, unsigned int order)
-{
-	struct morsel_node table;
-
-	if (!morsel->may_share || order < 2)
-		return order;
-	table = morsel_tree_find(&morsel->tree, index, 2);
-	for (index = 0; index < morsel_order_frames(2); index += MORSEL_SLOTS) {
-		struct morsel_node leaf = morsel_table_child(table, index);
-
-		if (leaf.entry && morsel_leaf_is_exposed(leaf))
-			return 1;
-	}
-	return 2;
+	return err;
 }
 
 /* Where a whole upper table does not fit, spare the process a fault per leaf table. */
-static void attach_around(struct morsel_process *process, struct vm_fault *vmf,
+static void attach_around(struct morsel_process *process, struct morsel_fault *fault,
 			  struct morsel_tree *tree)
 {
-	unsigned long start = ALIGN_DOWN(vmf->address, AROUND_TABLES * PMD_SIZE), addr;
-	struct vm_area_struct *vma = vmf->vma;
+	unsigned long addr = ALIGN_DOWN(fault->vmf->address, AROUND_TABLES * PMD_SIZE);
+	unsigned long end = addr + AROUND_TABLES * PMD_SIZE;
+	struct vm_area_struct *vma = fault->vmf->vma;
+	struct morsel_lock lock;
 
-	for (addr = start; addr < start + AROUND_TABLES * PMD_SIZE; addr += PMD_SIZE) {
-		if (!slot_order(vma, addr, 1))
+	if (!trylock_more(fault, &lock, addr, end))
+		return;
+	for (; addr < end; addr += PMD_SIZE) {
+		if (slot_obstacle(vma, addr, 1))
 			continue;
-		if (linear_page_index(vma, addr) >= morsel_end(morsel_of_vma(vma)) ||
+		if (linear_page_index(vma, addr) >= morsel_end(fault->mapped) ||
 		    attach_node(process, vma, addr, tree, 1))
 			break;
 	}
+	morsel_unlock(&lock);
 }
 
 /*
  * The same if the fault has found a 2 MiB entry. Those need no preparing, so it takes all that
- * one table of @front has for one table of the process. Returns false if it does not apply.
+ * one table of @tree has for one table of the process. Returns false if it does not apply.
  */
-static bool attach_huge_around(struct morsel_process *process, struct vm_fault *vmf,
-			       struct morsel_tree *front)
+static bool attach_huge_around(struct morsel_process *process, struct morsel_fault *fault,
+			       struct morsel_tree *tree)
 {
-	struct morsel_node table = morsel_tree_find(front, vmf->pgoff, 2);
-	unsigned long addr = vmf->address & PMD_MASK, before, after;
+	struct vm_fault *vmf = fault->vmf;
+	struct morsel_node table = morsel_tree_find(tree, vmf->pgoff, 2);
+	unsigned long addr = vmf->address & PMD_MASK, before, count;
 	unsigned long here = pmd_index(addr), there = vmf->pgoff / MORSEL_SLOTS % MORSEL_SLOTS;
 	struct vm_area_struct *vma = vmf->vma;
+	struct morsel_lock lock;
+	bool fits;
 
 	if (!table.entry || !morsel_entry_is_huge(morsel_table_child(table, vmf->pgoff).entry))
 		return false;
 	before = min3(here, there, (addr - vma->vm_start) / PMD_SIZE);
-	after = min(MORSEL_SLOTS - max(here, there), (vma->vm_end - addr) / PMD_SIZE) - 1;
-	/* What slot_order() admits is one range. */
-	if (!slot_order(vma, addr - before * PMD_SIZE, 1) ||
-	    !slot_order(vma, addr + after * PMD_SIZE, 1))
+	count = before + min(MORSEL_SLOTS - max(here, there), (vma->vm_end - addr) / PMD_SIZE);
+	addr -= before * PMD_SIZE;
+	if (!trylock_more(fault, &lock, addr, addr + count * PMD_SIZE))
 		return false;
-	morsel_view_attach_huge(process, vma, addr - before * PMD_SIZE,
-				morsel_table_slot(table, vmf->pgoff) - before, before + 1 + after);
-	return true;
+	/* The slots that have no obstacle are one range. */
+	fits = !slot_obstacle(vma, addr, 1) && !slot_obstacle(vma, addr + (count - 1) * PMD_SIZE, 1);
+	if (fits)
+		morsel_view_attach_huge(process, vma, addr,
+					morsel_table_slot(table, vmf->pgoff) - before, count);
+	morsel_unlock(&lock);
+	return fits;
 }
 
-/* If the mapping attaches a front or the mirror, have that catch up at the fault. */
-int morsel_fault_catch_up(struct vm_fault *vmf, struct morsel *morsel)
+/* Returns -EAGAIN, and sets the reason, if the fault had better take a private PTE. */
+int morsel_fault_attach(struct morsel_fault *fault)
 {
-	struct morsel_tree *tree = morsel_vma_tree(vmf->vma);
-
-	if (morsel_tree_is_front(morsel, tree))
-		return morsel_front_show(morsel, tree, vmf->pgoff);
-	return tree->is_mirror ? morsel_update_mirror(morsel, vmf->pgoff) : 0;
-}
-
-/* Returns -EAGAIN if this fault had better take a private entry. */
-int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel)
-{
-	struct morsel_process *process = morsel_process_find(vmf->vma->vm_mm);
-	struct morsel_tree *tree = morsel_vma_tree(vmf->vma);
-	unsigned int order;
+	struct vm_area_struct *vma = fault->vmf->vma;
+	struct morsel_process *process = morsel_process_find(vma->vm_mm);
+	struct morsel_tree *tree = morsel_vma_tree(vma);
 	int err;
 
-	/* A mirror is about to grow as high as its source. */
-	order = morsel_tree_root(tree->is_mirror ? &morsel->tree : tree).order;
-	order = slot_order(vmf->vma, vmf->address, order);
-	if (!order || !morsel_leaf_may_be_shown(morsel, vmf->pgoff))
-		return -EAGAIN;
-	if (!tree->is_mirror)
-		order = protected_order(morsel, vmf->pgoff, order);
-	err = morsel_fault_catch_up(vmf, morsel);
+	fault->reason = slot_obstacle(vma, fault->vmf->address, 1);
+	if (!fault->reason && !morsel_leaf_may_be_shown(fault->mapped, fault->vmf->pgoff))
+		fault->reason = MORSEL_WHY_HOLE;
+	err = fault->reason ? -EAGAIN : morsel_fault_derive(fault);
 	if (err)
 		return err;
+	/* The root is the frame itself, as a full store had no room for a table. */
+	if (!morsel_tree_root(tree).order) {
+		fault->reason = MORSEL_WHY_EDGE;
+		return -EAGAIN;
+	}
 
 	down_write(&process->entry_lock);
-	err = attach_node(process, vmf->vma, vmf->address, tree, order);
-	if (!err && order == 1 &&
-	    !(morsel_tree_is_front(morsel, tree) && attach_huge_around(process, vmf, tree)))
-		attach_around(process, vmf, tree);
+	err = attach_upper(process, fault, tree);
+	if (err == -ENOENT) {
+		err = attach_node(process, vma, fault->vmf->address, tree, 1);
+		if (!err && !(morsel_has_huge(fault->mapped) && attach_huge_around(process, fault, tree)))
+			attach_around(process, fault, tree);
+	}
 	up_write(&process->entry_lock);
+	if (err)
+		fault->reason = MORSEL_WHY_BUSY;
 	return err;
 }

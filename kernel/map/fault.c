@@ -1,333 +1,280 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Page faults. In a shared mapping a fault populates the morsel, and then reaches
- * the frame in the first way that is open: through a subtree that is attached
- * already, by attaching one, or with a private entry.
+ * Page faults. Each finds or populates its frame under a lock on one leaf table, and then reaches
+ * it in the first way that is open: through a subtree that is attached already, by attaching one,
+ * or with a private PTE.
  *
- * It never returns a page for Linux to map, and never uses vmf->pud or vmf->pmd:
- * those were read before a possible detach, and may point into a shared table.
+ * It changes the entries itself and has the access repeated. Linux would change them after we
+ * have unlocked, perhaps after a revocation, and through vmf->pmd, which was read before a
+ * possible detach and may point into a shared table.
  */
 #include <linux/file.h>
 #include <linux/hash.h>
 #include <linux/pagemap.h>
 
-#include "frames/counters.h"
 #include "map/fault.h"
 #include "map/slot.h"
+#include "trace.h"
 
 /* One new frame in 2^RSS_SHIFT is counted, for them all: threads share the count of a view. */
 #define RSS_SHIFT	6
 
-/* What to add to the RSS for the new frame at @index, which is @page if that is known. */
-unsigned long morsel_fault_gain(pgoff_t index, struct page *page)
+/* A fault locks the frames of so many neighbours, which lie in its leaf table unless shifted. */
+#define AROUND_ENTRIES	64
+
+static unsigned long rss_sample(pgoff_t index)
 {
-	if (page && PageCompound(page))
-		return MORSEL_SLOTS;
 	return hash_long(index + 1, RSS_SHIFT) ? 0 : BIT(RSS_SHIFT);
 }
 
 /*
- * One step of populate_attached(), with interrupts off. Returns 0 once the frame is
- * there, -ENOENT if this way is closed, or -EAGAIN for a spare of the order *@need.
+ * The short way for a hole under a slot that is attached for writing. It writes no cache line
+ * that other threads use. Returns whether the frame is there now.
  */
-static int extend_attached(struct vm_fault *vmf, struct morsel *morsel, struct morsel_node *spare,
-			   unsigned int *need)
+static bool populate_attached(struct morsel_fault *fault)
 {
-	struct morsel_node at = morsel_slot_attached(vmf->vma->vm_mm, vmf->address), none = { 0 };
-	bool has_frame = spare->entry && !spare->order, done;
+	struct vm_area_struct *vma = fault->vmf->vma;
+	struct morsel *morsel = fault->mapped;
+	struct page *page;
+	int err;
 
-	if (!at.entry || vmf->pgoff >= morsel_end(morsel) || morsel_is_explicit(morsel))
-		return -ENOENT;
-	/* It may be a front, or a lowered grant's mirror. Pairs with the lock taken to attach. */
-	smp_rmb();
-	if (READ_ONCE(morsel->has_fronts) ||
-	    !morsel_grant_may_write(morsel_grant_of(vmf->vma->vm_file)))
-		return -ENOENT;
-	if (morsel_node_extend(&morsel->tree, &at, vmf->pgoff, 0, &none))
-		return 0;
+	if (!morsel_vma_writes(vma) || morsel_is_window(morsel) || morsel_has_huge(morsel) ||
+	    morsel_is_explicit(morsel))
+		return false;
+	/* On a device a read must not fill a hole. */
+	if (morsel_is_persistent(morsel) && !(fault->vmf->flags & FAULT_FLAG_WRITE))
+		return false;
+	/* For the last blocks racers must take turns, or one gets a needless SIGBUS. */
+	if (!morsel_store_is_roomy(morsel->owner.store))
+		return false;
 
-	/*
-	 * The absent slot may be a snapshot's too, or be empty only for a moment; the
-	 * load pairs with morsel_empty_end(). Neither can come about now, as no
-	 * snapshot is cut while our interrupts are off.
-	 */
-	if (smp_load_acquire(&morsel->emptier) || morsel_node_is_shared(at))
-		return -ENOENT;
-	done = morsel_node_extend(&morsel->tree, &at, vmf->pgoff, 0, spare);
-	/* Counted here and not when it was allocated, as a snapshot goes by the count. */
-	if (has_frame && !spare->entry)
-		morsel_owner_count(&morsel->tree, 0, 1);
-	*need = at.order - 1;
-	return done ? 0 : -EAGAIN;
+	err = morsel_try_install(morsel, fault->route.grant, fault->vmf->pgoff, NULL);
+	if (err)
+		return err == -EEXIST;
+	page = morsel_frame_alloc(&morsel->owner, fault->vmf->pgoff);
+	if (IS_ERR(page))
+		return false;
+	err = morsel_try_install(morsel, fault->route.grant, fault->vmf->pgoff, page);
+	if (err)
+		morsel_frame_free(&morsel->owner, page);
+	else
+		morsel_rss_add(vma->vm_mm, fault->vmf->address, rss_sample(fault->vmf->pgoff));
+	return !err || err == -EEXIST;
+}
+
+/* Set fault->page. The lock may be dropped. */
+static int find_frame(struct morsel_fault *fault, bool write)
+{
+	bool is_window = morsel_is_window(fault->mapped);
+	struct morsel *morsel = fault->route.morsel;
+	struct vm_fault *vmf = fault->vmf;
+	struct page *page;
+
+	if (!write && !is_window && morsel_is_persistent(morsel) &&
+	    morsel_show_hole(&fault->lock, fault->index))
+		return morsel_grant_check(fault->route.grant, MORSEL_READ, fault->index, fault->index);
+
+	/* A slot of a window may be read-only in any mapping. */
+	if (!write && vmf->vma->vm_flags & VM_MAYSHARE && (is_window || !morsel_vma_writes(vmf->vma)))
+		morsel_name_frames(&fault->lock, fault->index);
+	page = morsel_populate(&fault->lock, fault->route.grant, fault->index,
+			       write ? MORSEL_TO_WRITE : 0,
+			       vmf->flags & FAULT_FLAG_MKWRITE ? vmf->page : NULL);
+	if (IS_ERR(page))
+		return PTR_ERR(page);
+	fault->page = page;
+	/* Writes through the entries that follow will not tell us. */
+	if (morsel_vma_writes(vmf->vma) && fault->route.writable &&
+	    morsel_grant_may_write(fault->route.grant))
+		morsel_mark_written(morsel, MORSEL_TIMES_DUE | MORSEL_FLUSH_DUE);
+	return PageHWPoison(page) ? -EHWPOISON : 0;
 }
 
 /*
- * Populate through the subtree that is attached at the faulting address, taking
- * no lock. Interrupts are off while we are inside it, and every detach waits for
- * an interrupt on each CPU that runs this process, so whoever goes on to evict or
- * clone sees our work finished. Returns -ENOENT if this way is closed.
+ * For a write to a MAP_PRIVATE mapping Linux copies the frame, which morsel_frame_disown() waits
+ * for. Revoking a grant would not, so there the frame is mapped and the write faults once more.
  */
-static int populate_attached(struct vm_fault *vmf, struct morsel *morsel)
+static bool hand_over_frame(struct morsel_fault *fault)
 {
-	struct morsel_tree loose = morsel_tree_loose(&morsel->tree);
-	struct morsel_node spare = { 0 };
-	unsigned int need;
-	int err;
+	struct vm_fault *vmf = fault->vmf;
 
-	/* For the last blocks racers must take turns, or one gets a needless SIGBUS. */
-	if (!morsel_store_is_roomy(morsel->owner.store))
-		return -ENOENT;
-
-	for (;;) {
-		bool had_spare = spare.entry;
-
-		local_irq_disable();
-		err = extend_attached(vmf, morsel, &spare, &need);
-		local_irq_enable();
-		if (had_spare && !spare.entry)
-			morsel_rss_add(vmf->vma->vm_mm, vmf->address,
-				       spare.order ? 1 : morsel_fault_gain(vmf->pgoff, NULL));
-		if (err != -EAGAIN)
-			break;
-		err = morsel_spare_renew(&loose, vmf->pgoff, need, &spare);
-		if (err)
-			break;
-	}
-	morsel_spare_drop(&loose, &spare);
-	return err == -ENOSPC ? -ENOENT : err;
-}
-
-/* The frame that @vmf asks for, or an error pointer. Needs the morsel's lock. */
-struct page *morsel_fault_frame(struct vm_fault *vmf, struct morsel *morsel,
-				struct morsel_grant *grant, pgoff_t index, bool write)
-{
-	struct vm_area_struct *vma = vmf->vma;
-	bool is_window = morsel_of_vma(vma)->is_window;
-	struct page *page;
-
-	/* A slot of a window may be read-only in any mapping. */
-	if (!write && vma->vm_flags & VM_MAYSHARE && (is_window || !morsel_vma_writes(vma)))
-		morsel_name_frames(morsel, index);
-	page = morsel_grant_populate(morsel, grant, index, write ? MORSEL_TO_WRITE : 0,
-				     vmf->flags & FAULT_FLAG_MKWRITE ? vmf->page : NULL);
-	/* Writes through the entries that follow will not tell us. A window marks its members. */
-	if (!IS_ERR(page) && morsel_vma_writes(vma) && !is_window)
-		morsel_mark_written(morsel, MORSEL_TIMES_DUE | MORSEL_FLUSH_DUE);
-	return page;
-}
-
-/* The same outside windows, where NULL stands for the zero page. */
-static struct page *fault_frame(struct vm_fault *vmf, struct morsel *morsel, bool write)
-{
-	struct morsel_grant *grant = morsel_grant_of(vmf->vma->vm_file);
-
-	if (!write && morsel_show_hole(morsel, vmf->pgoff))
-		return ERR_PTR(morsel_grant_check(grant, MORSEL_READ, vmf->pgoff, vmf->pgoff));
-	return morsel_fault_frame(vmf, morsel, grant, vmf->pgoff, write);
-}
-
-/* A fault has put @page into the morsel, in a hole or, with @is_copy, in the place of another. */
-static void count_resident(struct vm_fault *vmf, struct morsel *morsel, struct page *page,
-			   bool is_copy)
-{
-	unsigned long pages = morsel_fault_gain(vmf->pgoff, is_copy ? NULL : page);
-
-	if (!pages || !morsel_slot_attached(vmf->vma->vm_mm, vmf->address).entry)
-		return;
-	morsel_rss_add(vmf->vma->vm_mm, vmf->address, pages);
-	/* The old frame may have been counted too. */
-	if (is_copy)
-		morsel_rss_trim(morsel, vmf->pgoff, vmf->pgoff);
+	if (fault->reason != MORSEL_WHY_MAP_PRIVATE || !(vmf->flags & FAULT_FLAG_WRITE) ||
+	    !fault->page || fault->route.grant)
+		return false;
+	get_page(fault->page);
+	lock_page(fault->page);
+	vmf->page = fault->page;
+	fault->result = VM_FAULT_LOCKED;
+	morsel_count_private_fault(fault->mapped);
+	return true;
 }
 
 /* Returns -ERESTART if it needs mmap_lock, and has only the lock of the VMA. */
-static int fault_locked(struct vm_fault *vmf, struct morsel *morsel, bool try_attach)
+static int map_frame(struct morsel_fault *fault, bool was_present, bool has_unshared)
 {
-	bool write = vmf->flags & FAULT_FLAG_WRITE, mends = vmf->flags & FAULT_FLAG_MKWRITE;
-	struct page *page, *old;
-	bool unshares;
 	int err;
 
-	if (morsel->is_window)
-		return morsel_fault_window(vmf, try_attach);
-
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
-	old = morsel_find(morsel, vmf->pgoff);
-	unshares = try_attach && morsel_must_unshare(morsel, vmf->pgoff, write);
-	page = fault_frame(vmf, morsel, write);
-	if (IS_ERR(page)) {
-		err = PTR_ERR(page);
-	} else if (!mends && !morsel_vma_watch_writes(vmf)) {
-		err = -ERESTART;
-	} else if (!page) {
-		err = morsel_fault_map_hole(vmf);
-	} else if (!try_attach) {
-		err = morsel_fault_map_private(vmf, morsel, page, !mends, old);
-	} else {
-		err = morsel_fault_attach(vmf, morsel);
-		/*
-		 * Our own copy on write may have detached the table that holds the slot, and the
-		 * next fault will attach. Otherwise a private entry ensures progress.
-		 */
-		if (err == -EAGAIN && unshares)
-			err = 0;
-		else if (err == -EAGAIN)
-			err = morsel_fault_map_private(vmf, morsel, page, true, old);
+	if (!morsel_vma_watch_writes(fault->vmf))
+		return -ERESTART;
+	if (hand_over_frame(fault))
+		return 0;
+	if (!fault->page) {
+		fault->reason = fault->reason ?: MORSEL_WHY_HOLE;
+	} else if (fault->may_attach) {
+		err = morsel_fault_attach(fault);
+		if (err != -EAGAIN)
+			return err;
+		/* Our own copy on write has detached the table that holds the slot. Retry. */
+		if (has_unshared) {
+			fault->reason = MORSEL_NO_REASON;
+			return 0;
+		}
 	}
-	if (!err && page && page != old)
-		count_resident(vmf, morsel, page, old);
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+	return morsel_fault_map_private(fault, was_present);
+}
+
+/* Count what the fault has added to the morsel: @tables, and perhaps a frame where @old was. */
+static void count_resident(struct morsel_fault *fault, struct page *old, unsigned long tables)
+{
+	struct mm_struct *mm = fault->vmf->vma->vm_mm;
+	unsigned long pages = rss_sample(fault->index);
+
+	if (!fault->page || fault->page == old || morsel_is_persistent(fault->route.morsel))
+		return;
+	if (!old && morsel_frame_is_large(fault->page))
+		pages = MORSEL_SLOTS;
+	if (!(pages + tables) || fault->reason)
+		return;
+	morsel_rss_add(mm, fault->vmf->address, pages + tables);
+	/* The frame that was copied may have been counted too. */
+	if (old)
+		morsel_rss_trim(fault->route.morsel, fault->index, fault->index);
+}
+
+/* Serve a fault whose route is known, and ends in a morsel that is no window. */
+int morsel_fault_resolve(struct morsel_fault *fault)
+{
+	struct morsel_route *route = &fault->route;
+	struct morsel *morsel = route->morsel;
+	struct vm_fault *vmf = fault->vmf;
+	bool write = vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED, unshares;
+	bool copies = vmf->flags & FAULT_FLAG_MKWRITE && morsel_may_share(morsel);
+	unsigned long tables = 0;
+	struct page *old;
+	int err;
+
+	if (write && !route->writable)
+		return -EACCES;
+	fault->index = vmf->pgoff + route->shift;
+	fault->first = max(ALIGN_DOWN(vmf->pgoff, AROUND_ENTRIES), route->first);
+	fault->last = min(vmf->pgoff | (AROUND_ENTRIES - 1), route->last);
+	morsel_lock(&fault->lock, morsel, fault->first + route->shift, fault->last + route->shift,
+		    copies ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
+	old = morsel_find(morsel, fault->index);
+	if (!old && !fault->reason && !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
+		tables = morsel_tree_find(&morsel->tree, fault->index, 2).entry ? 1 : 2;
+	unshares = fault->may_attach && morsel_must_unshare(morsel, fault->index, write);
+
+	err = find_frame(fault, write) ?: map_frame(fault, old, unshares);
+	if (!err)
+		count_resident(fault, old, tables);
+	morsel_unlock(&fault->lock);
 	return err;
 }
 
-/*
- * A view takes mmap_lock for writing. Only a fault from user mode may drop its
- * lock for that: retried with a signal pending, one from the kernel never ends.
- */
-static bool fault_may_renew_view(struct vm_fault *vmf)
+static int follow_route(struct morsel_fault *fault)
 {
-	return (vmf->flags & FAULT_FLAG_USER) && fault_flag_allow_retry_first(vmf->flags);
+	struct vm_fault *vmf = fault->vmf;
+	int err;
+
+	err = morsel_is_window(fault->mapped) ? morsel_window_fault(fault) :
+						morsel_fault_resolve(fault);
+	if (!err && vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED)
+		morsel_file_written(vmf->vma->vm_file);
+	return err;
 }
 
-static vm_fault_t renew_view(struct vm_fault *vmf)
+/* A write has met a read-only entry in a shared mapping. */
+static int fault_on_entry(struct morsel_fault *fault)
+{
+	struct page *page = fault->vmf->page;
+	int err;
+
+	if (!page || !fault->mapped->owner.store->source->ops->owns_pages)
+		return follow_route(fault);
+	/*
+	 * Linux's reference would make a racing thread copy a frame that it could keep, and such a
+	 * store may have no block for that. Its pages stay valid without a reference.
+	 */
+	fault->vmf->page = NULL;
+	put_page(page);
+	err = follow_route(fault);
+	get_page(page);
+	fault->vmf->page = page;
+	return err;
+}
+
+/* Making a view takes mmap_lock for writing, so the fault drops its own lock and is retried. */
+static int renew_view(struct morsel_fault *fault)
 {
 	/* Holds the module, should the mapping go while we have no lock. */
-	struct file *file = get_file(vmf->vma->vm_file);
-	struct mm_struct *mm = vmf->vma->vm_mm;
+	struct file *file = get_file(fault->vmf->vma->vm_file);
+	struct mm_struct *mm = fault->vmf->vma->vm_mm;
 
-	release_fault_lock(vmf);
-	morsel_vma_renew_view(mm, vmf->address);
+	release_fault_lock(fault->vmf);
+	morsel_vma_renew_view(mm, fault->vmf->address);
 	fput(file);
-	return VM_FAULT_RETRY;
-}
-
-static vm_fault_t fault_result(int err)
-{
-	if (err)
-		return vmf_error(err);
-	morsel_count(MORSEL_FAULTS, 1);
-	return VM_FAULT_NOPAGE;
-}
-
-vm_fault_t morsel_fault_shared(struct vm_fault *vmf)
-{
-	struct vm_area_struct *vma = vmf->vma;
-	struct morsel *morsel = morsel_of_vma(vma);
-	bool try_attach;
-	int err;
-
-	/*
-	 * A fault on behalf of another process would not get that one's interrupts. On a device
-	 * a read must not fill a hole.
-	 */
-	if ((vma->vm_flags & VM_WRITE) && vma->vm_mm == current->mm && !morsel->is_window &&
-	    (!morsel->saved || vmf->flags & FAULT_FLAG_WRITE)) {
-		err = populate_attached(vmf, morsel);
-		if (err != -ENOENT)
-			return fault_result(err);
-	}
-
-	try_attach = morsel_fault_could_attach(vmf);
-	if (try_attach && !morsel_view_is_current(vma)) {
-		if (fault_may_renew_view(vmf))
-			return renew_view(vmf);
-		try_attach = morsel_process_find(vma->vm_mm);
-	}
-
-	/* mmap_lock keeps out those who change the range with it held for writing. */
-	if (try_attach && (vmf->flags & FAULT_FLAG_VMA_LOCK))
-		err = -ERESTART;
-	else
-		err = fault_locked(vmf, morsel, try_attach);
-	if (err == -ERESTART) {
-		release_fault_lock(vmf);
-		return VM_FAULT_RETRY;
-	}
-	if (!err && (vmf->flags & FAULT_FLAG_WRITE))
-		morsel_file_written(vma->vm_file);
-	return fault_result(err);
-}
-
-/*
- * ->page_mkwrite(). It changes the entry itself and has the access repeated: Linux
- * would do so after we have dropped the morsel's lock, perhaps after another snapshot.
- */
-vm_fault_t morsel_fault_write(struct vm_fault *vmf)
-{
-	struct morsel *morsel = morsel_of_vma(vmf->vma);
-	struct page *page = vmf->page;
-	/*
-	 * Linux's reference would have the thread that gets the lock first copy a frame that it
-	 * could keep. These stores may have no block for that, and never free their pages.
-	 */
-	bool lets_go = page && (morsel->saved || morsel->owner.store->region);
-	int err;
-
-	if (lets_go) {
-		vmf->page = NULL;
-		put_page(page);
-	}
-	err = fault_locked(vmf, morsel, false);
-	if (lets_go) {
-		get_page(page);
-		vmf->page = page;
-	}
-	if (!err)
-		morsel_file_written(vmf->vma->vm_file);
-	return fault_result(err);
-}
-
-static int leave_entry(pte_t *pte, unsigned long addr, void *unused)
-{
+	fault->result = VM_FAULT_RETRY;
 	return 0;
 }
 
-/* MAP_PRIVATE has no shared tables, so Linux maps or copies the frame as usual. */
-vm_fault_t morsel_fault_private(struct vm_fault *vmf)
+static int fault_on_none(struct morsel_fault *fault)
 {
-	struct morsel *morsel = morsel_of_vma(vmf->vma);
-	struct page *page;
+	struct vm_fault *vmf = fault->vmf;
+	struct vm_area_struct *vma = vmf->vma;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
-	page = fault_frame(vmf, morsel, false);
-	if (!page) {
-		int err = morsel_fault_map_hole(vmf);
+	if (vma->vm_flags & VM_MAYSHARE && morsel_slot_attached(vma->vm_mm, vmf->address).entry)
+		return populate_attached(fault) ? 0 : follow_route(fault);
 
-		filemap_invalidate_unlock_shared(morsel->owner.mapping);
-		return fault_result(err);
+	fault->reason = morsel_fault_obstacle(vmf);
+	if (!fault->reason && !morsel_view_is_current(vma)) {
+		/* Retried with a signal pending, a fault from kernel mode would never end. */
+		if (vmf->flags & FAULT_FLAG_USER && fault_flag_allow_retry_first(vmf->flags))
+			return renew_view(fault);
+		if (!morsel_process_find(vma->vm_mm))
+			fault->reason = MORSEL_WHY_NO_VIEW;
 	}
-	/* Without a leaf table there, Linux would map frames of the folio that have left us. */
-	if (!IS_ERR(page) && PageCompound(page) &&
-	    apply_to_page_range(vmf->vma->vm_mm, vmf->address, PAGE_SIZE, leave_entry, NULL))
-		page = ERR_PTR(-ENOMEM);
-	if (!IS_ERR(page)) {
-		get_page(page);
-		/* Pairs with morsel_frame_disown(), which waits until Linux has mapped it. */
-		lock_page(page);
-		vmf->page = page;
-		morsel_count(MORSEL_FAULTS, 1);
-		morsel_count_private_fault(morsel);
-	}
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
-	return IS_ERR(page) ? vmf_error(PTR_ERR(page)) : VM_FAULT_LOCKED;
+	fault->may_attach = !fault->reason;
+	/* Attaching needs mmap_lock, to keep out those who hold that for writing. */
+	if (fault->may_attach && vmf->flags & FAULT_FLAG_VMA_LOCK)
+		return -ERESTART;
+	return follow_route(fault);
 }
 
-/*
- * Linux would map the frame after we have dropped the lock, perhaps after a revocation.
- * So we do, read-only, and a write faults once more for its copy.
- */
-vm_fault_t morsel_fault_private_grant(struct vm_fault *vmf)
+/* ->fault(), ->page_mkwrite() and ->pfn_mkwrite(), for every kind of mapping. */
+vm_fault_t morsel_fault(struct vm_fault *vmf)
 {
-	struct morsel *morsel = morsel_of_vma(vmf->vma);
-	struct page *page;
+	struct morsel_fault fault;
 	int err;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
-	page = fault_frame(vmf, morsel, false);
-	if (IS_ERR_OR_NULL(page))
-		err = page ? PTR_ERR(page) : morsel_fault_map_hole(vmf);
-	else
-		err = morsel_fault_map_member(vmf, morsel, vmf->pgoff, page);
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
-	return fault_result(err);
+	fault.vmf = vmf;
+	fault.mapped = morsel_of_vma(vmf->vma);
+	fault.route = (struct morsel_route){
+		fault.mapped, morsel_grant_of(vmf->vma->vm_file), 0, ULONG_MAX, 0, true
+	};
+	fault.page = NULL;
+	fault.may_attach = false;
+	fault.reason = MORSEL_NO_REASON;
+	fault.result = VM_FAULT_NOPAGE;
+
+	err = vmf->flags & FAULT_FLAG_MKWRITE ? fault_on_entry(&fault) : fault_on_none(&fault);
+	if (err == -ERESTART)
+		release_fault_lock(vmf);
+	if (err == -ERESTART || fault.result == VM_FAULT_RETRY)
+		return VM_FAULT_RETRY;
+	trace_morsel_fault(&fault, err);
+	if (err)
+		return vmf_error(err);
+	morsel_count(MORSEL_FAULTS, 1);
+	return fault.result;
 }

@@ -5,29 +5,84 @@
 
 #include "map/view.h"
 
+/* Why a fault takes a private PTE. docs/architecture.md explains each. */
+#define MORSEL_REASONS						\
+	MORSEL_REASON(MORSEL_WHY_MAP_PRIVATE, "map_private")	\
+	MORSEL_REASON(MORSEL_WHY_PROTECTION, "protection")	\
+	MORSEL_REASON(MORSEL_WHY_USERFAULTFD, "userfaultfd")	\
+	MORSEL_REASON(MORSEL_WHY_DEVICE, "device")		\
+	MORSEL_REASON(MORSEL_WHY_EDGE, "edge")			\
+	MORSEL_REASON(MORSEL_WHY_MISALIGNED, "misaligned")	\
+	MORSEL_REASON(MORSEL_WHY_PAST_END, "past_end")		\
+	MORSEL_REASON(MORSEL_WHY_BAD_BLOCK, "bad_block")	\
+	MORSEL_REASON(MORSEL_WHY_HOLE, "hole")			\
+	MORSEL_REASON(MORSEL_WHY_NO_VIEW, "no_view")		\
+	MORSEL_REASON(MORSEL_WHY_BUSY, "busy")
+
+#define MORSEL_REASON(reason, name) reason,
+enum morsel_reason { MORSEL_NO_REASON, MORSEL_REASONS };
+
+/**
+ * struct morsel_route - where a range of a mapped file leads
+ * @morsel: the one that has the frames: the file's own, unless that is a window
+ * @grant: by way of this, or NULL
+ * @first: the first index in the file for which the route holds
+ * @last: the last one
+ * @shift: added to an index in the file, gives that in @morsel
+ * @writable: no window on the way forbids writing
+ */
+struct morsel_route {
+	struct morsel *morsel;
+	struct morsel_grant *grant;
+	pgoff_t first;
+	pgoff_t last;
+	pgoff_t shift;
+	bool writable;
+};
+
+/**
+ * struct morsel_fault - one fault
+ * @vmf: from Linux
+ * @mapped: the morsel of the VMA
+ * @route: from there to the frame
+ * @first: the first index in the file whose frame is locked
+ * @last: the last one. A window copies the entries between the two.
+ * @lock: on those frames
+ * @index: of the frame in @route.morsel
+ * @page: the frame, or NULL for the zero page
+ * @may_attach: nothing that is known so far is against attaching
+ * @reason: why it takes a private PTE, if it does
+ * @result: for Linux, unless there is an error
+ */
+struct morsel_fault {
+	struct vm_fault *vmf;
+	struct morsel *mapped;
+	struct morsel_route route;
+	pgoff_t first;
+	pgoff_t last;
+	struct morsel_lock lock;
+	pgoff_t index;
+	struct page *page;
+	bool may_attach;
+	enum morsel_reason reason;
+	vm_fault_t result;
+};
+
 /* fault.c */
-vm_fault_t morsel_fault_shared(struct vm_fault *vmf);
-vm_fault_t morsel_fault_write(struct vm_fault *vmf);
-vm_fault_t morsel_fault_private(struct vm_fault *vmf);
-vm_fault_t morsel_fault_private_grant(struct vm_fault *vmf);
-struct page *morsel_fault_frame(struct vm_fault *vmf, struct morsel *morsel,
-				struct morsel_grant *grant, pgoff_t index, bool write);
-unsigned long morsel_fault_gain(pgoff_t index, struct page *page);
+vm_fault_t morsel_fault(struct vm_fault *vmf);
+int morsel_fault_resolve(struct morsel_fault *fault);
 
-/* route.c */
-int morsel_fault_window(struct vm_fault *vmf, bool try_attach);
+/* attach.c */
+enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
+					   unsigned int order);
+bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index);
+enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf);
+int morsel_update_mirror(struct morsel *morsel, pgoff_t index);
+int morsel_fault_derive(struct morsel_fault *fault);
+int morsel_fault_attach(struct morsel_fault *fault);
 
-/* attach.c; but for the first, the caller holds the morsel's lock */
-bool morsel_fault_could_attach(struct vm_fault *vmf);
-int morsel_fault_catch_up(struct vm_fault *vmf, struct morsel *morsel);
-int morsel_fault_attach(struct vm_fault *vmf, struct morsel *morsel);
-
-/* private.c; the caller holds the morsel's lock */
+/* private.c */
 void morsel_count_private_fault(struct morsel *morsel);
-int morsel_fault_map_private(struct vm_fault *vmf, struct morsel *morsel, struct page *page,
-			     bool insert, bool around);
-int morsel_fault_map_hole(struct vm_fault *vmf);
-int morsel_fault_map_member(struct vm_fault *vmf, struct morsel *morsel, pgoff_t index,
-			    struct page *page);
+int morsel_fault_map_private(struct morsel_fault *fault, bool around);
 
 #endif /* MORSEL_MAP_FAULT_H */

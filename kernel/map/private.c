@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Private entries in a shared mapping, for the pages that no attached slot covers. */
+/* Private PTEs, for the pages that no attached slot covers. */
 #include <linux/pagemap.h>
 #include <linux/swap.h>
 #include <linux/swapops.h>
 #include <linux/userfaultfd_k.h>
 
-#include "frames/counters.h"
 #include "map/fault.h"
 #include "map/slot.h"
 
@@ -21,7 +20,7 @@ void morsel_count_private_fault(struct morsel *morsel)
 /* Not vm_page_prot, which Linux makes read-only for good in a VMA that watches writes. */
 static pgprot_t entry_prot(struct vm_area_struct *vma, struct page *page)
 {
-	bool must_fault = morsel_vma_is_guarded(vma) || morsel_of_vma(vma)->is_window ||
+	bool must_fault = morsel_vma_needs_mkwrite(vma) || morsel_is_window(morsel_of_vma(vma)) ||
 			  is_zero_page(page) || userfaultfd_wp(vma) ||
 			  (VM_SOFTDIRTY & ~vma->vm_flags);
 
@@ -31,7 +30,7 @@ static pgprot_t entry_prot(struct vm_area_struct *vma, struct page *page)
 static int take_marker(pte_t *pte, unsigned long addr, void *found)
 {
 	if (pte_marker_uffd_wp(ptep_get(pte))) {
-		native_pte_clear(NULL, addr, pte);
+		pte_clear(NULL, addr, pte);
 		*(bool *)found = true;
 	}
 	return 0;
@@ -49,129 +48,88 @@ static int insert_entry(struct vm_area_struct *vma, unsigned long addr, struct p
 		apply_to_existing_page_range(vma->vm_mm, addr & PAGE_MASK, PAGE_SIZE, take_marker,
 					     &is_protected);
 	if (is_protected)
-		pgprot_val(prot) |= _PAGE_UFFD_WP;
+		prot = morsel_prot_uffd_wp(prot);
 	err = morsel_insert_page(vma, addr, page, prot);
 	return err == -EBUSY ? 0 : err;
 }
 
-static int insert_frame(struct vm_area_struct *vma, unsigned long addr, struct page *page)
+static int insert_frame(struct morsel_fault *fault, unsigned long addr, struct page *page)
 {
-	morsel_frame_claim(&morsel_of_vma(vma)->owner, linear_page_index(vma, addr), page);
+	struct vm_area_struct *vma = fault->vmf->vma;
+
+	morsel_frame_claim(&fault->route.morsel->owner,
+			   linear_page_index(vma, addr) + fault->route.shift, page);
 	return insert_entry(vma, addr, page);
 }
 
 /*
- * The window lies in one slot, so none of it is attached if the fault is not. It keeps
- * to the fault's leaf table too, which is the one that has been marked.
+ * These neighbours lie in the fault's slot, so none is attached if the fault is not. They keep
+ * to its leaf table too, which is what is locked.
  */
-static void insert_around(struct vm_fault *vmf, struct morsel *morsel)
+static void insert_around(struct morsel_fault *fault)
 {
-	unsigned long start = ALIGN_DOWN(vmf->address, AROUND_FRAMES * PAGE_SIZE), addr;
-	struct vm_area_struct *vma = vmf->vma;
+	unsigned long start = ALIGN_DOWN(fault->vmf->address, AROUND_FRAMES * PAGE_SIZE), addr;
+	struct vm_area_struct *vma = fault->vmf->vma;
 	unsigned long end = min(start + AROUND_FRAMES * PAGE_SIZE, vma->vm_end);
 
 	for (addr = max(start, vma->vm_start); addr < end; addr += PAGE_SIZE) {
 		pgoff_t index = linear_page_index(vma, addr);
-		struct page *page = morsel_find(morsel, index);
+		struct page *page;
 
+		if (index == fault->index || (index ^ fault->index) >= MORSEL_SLOTS ||
+		    index >= morsel_end(fault->mapped) ||
+		    morsel_grant_check(fault->route.grant, MORSEL_READ, index, index))
+			continue;
+		page = morsel_find(fault->mapped, index);
 		/* An entry that is there already, or cannot be had, is no loss. */
-		if (page && index != vmf->pgoff && index < morsel_end(morsel) &&
-		    (index ^ vmf->pgoff) < MORSEL_SLOTS && !PageHWPoison(page) &&
-		    !morsel_grant_check(morsel_grant_of(vma->vm_file), MORSEL_READ, index, index))
-			insert_frame(vma, addr, page);
+		if (page && !PageHWPoison(page))
+			insert_frame(fault, addr, page);
 	}
 }
 
-static int insert_entries(struct vm_fault *vmf, struct morsel *morsel, struct page *page,
-			  bool around)
+/* The fault's slot is not attached, and cannot become so meanwhile. */
+static int set_entries(struct morsel_fault *fault, bool around)
 {
-	int err = insert_frame(vmf->vma, vmf->address, page);
-
-	morsel_count_private_fault(morsel);
-	if (!err && around)
-		insert_around(vmf, morsel);
-	return err;
-}
-
-/*
- * Keep slots from being attached, and say whether the fault's is. Without a process there is
- * no view, and making one waits for the fault.
- */
-static bool lock_entries(struct vm_fault *vmf, struct morsel_process **process)
-{
+	struct vm_fault *vmf = fault->vmf;
 	struct vm_area_struct *vma = vmf->vma;
-
-	*process = vma->vm_flags & VM_MAYSHARE ? morsel_process_find(vma->vm_mm) : NULL;
-	if (!*process)
-		return false;
-	down_read(&(*process)->entry_lock);
-	return morsel_slot_attached(vma->vm_mm, vmf->address).entry;
-}
-
-static void unlock_entries(struct morsel_process *process)
-{
-	if (process)
-		up_read(&process->entry_lock);
-}
-
-/* No leaf table with a hole is attached by now; see pmem/holes.c. */
-int morsel_fault_map_hole(struct vm_fault *vmf)
-{
-	struct morsel_process *process;
+	bool inserts = !(vmf->flags & FAULT_FLAG_MKWRITE), is_mapped = inserts;
 	int err = 0;
 
-	morsel_count_private_fault(morsel_of_vma(vmf->vma));
-	if (!WARN_ON_ONCE(lock_entries(vmf, &process)))
-		err = insert_entry(vmf->vma, vmf->address, ZERO_PAGE(0));
-	unlock_entries(process);
-	return err;
-}
-
-/*
- * Reach @page, which @morsel has at @index, from a mapping that makes every new entry
- * read-only: one of a window, or a MAP_PRIVATE one. A window's tree has the frame by now.
- */
-int morsel_fault_map_member(struct vm_fault *vmf, struct morsel *morsel, pgoff_t index,
-			    struct page *page)
-{
-	struct vm_area_struct *vma = vmf->vma;
-	struct morsel_process *process;
-	int err = 0;
-
-	if (!lock_entries(vmf, &process)) {
-		/* If copying has detached the slot, the next fault had better attach it again. */
-		if (!(vmf->flags & FAULT_FLAG_MKWRITE)) {
-			morsel_count_private_fault(morsel_of_vma(vma));
-			morsel_frame_claim(&morsel->owner, index, page);
-			err = insert_entry(vma, vmf->address, page);
-		}
-		if (vmf->flags & FAULT_FLAG_WRITE && vma->vm_flags & VM_SHARED &&
-		    morsel_slot_allow_write(vma->vm_mm, vmf->address, page))
-			morsel_leaf_mark_private(morsel_tree_find(&morsel->tree, index, 1));
+	/* If a copy on write has removed the entry, the next fault had better attach. */
+	if (inserts) {
+		fault->reason = fault->reason ?: morsel_fault_obstacle(vmf) ?: MORSEL_WHY_BUSY;
+		morsel_count_private_fault(fault->mapped);
+		if (!fault->page)
+			return insert_entry(vma, vmf->address, ZERO_PAGE(0));
+		err = insert_frame(fault, vmf->address, fault->page);
+		if (!err && around && !morsel_is_window(fault->mapped))
+			insert_around(fault);
 	}
-	unlock_entries(process);
+	if (!(vma->vm_flags & VM_SHARED))
+		return err;
+	if (vmf->flags & FAULT_FLAG_WRITE)
+		is_mapped |= morsel_slot_allow_write(vma->vm_mm, vmf->address, fault->page);
+	if (is_mapped)
+		morsel_leaf_note_pte(morsel_tree_find(&fault->route.morsel->tree, fault->index, 1));
 	return err;
 }
 
-/* Reach @page without attaching. With @insert false, only mend an entry that is there. */
-int morsel_fault_map_private(struct vm_fault *vmf, struct morsel *morsel, struct page *page,
-			     bool insert, bool around)
+/* Reach the frame without attaching anything more. With @around, map its neighbours too. */
+int morsel_fault_map_private(struct morsel_fault *fault, bool around)
 {
-	struct vm_area_struct *vma = vmf->vma;
-	struct morsel_process *process;
-	bool mapped = insert;
-	int err = 0;
+	struct vm_area_struct *vma = fault->vmf->vma;
+	struct morsel_process *process = NULL;
 
-	if (lock_entries(vmf, &process)) {
-		err = morsel_fault_catch_up(vmf, morsel);
-	} else {
-		if (insert)
-			err = insert_entries(vmf, morsel, page, around);
-		if (vmf->flags & FAULT_FLAG_WRITE)
-			mapped |= morsel_slot_allow_write(vma->vm_mm, vmf->address, page);
-		if (mapped && (vma->vm_flags & VM_MAYWRITE))
-			morsel_leaf_mark_private(morsel_tree_find(&morsel->tree, vmf->pgoff, 1));
-	}
-	unlock_entries(process);
-	return err;
+	if (vma->vm_flags & VM_MAYSHARE)
+		process = morsel_process_find(vma->vm_mm);
+	/* Without a process there is no view, and making one waits for the fault. */
+	if (!process)
+		return set_entries(fault, around);
+
+	guard(rwsem_read)(&process->entry_lock);
+	if (!morsel_slot_attached(vma->vm_mm, fault->vmf->address).entry)
+		return set_entries(fault, around);
+	fault->reason = MORSEL_NO_REASON;
+	/* No leaf table with a hole is attached while holes are shown. */
+	return WARN_ON_ONCE(!fault->page) ? 0 : morsel_fault_derive(fault);
 }

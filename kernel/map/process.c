@@ -11,6 +11,7 @@
 #include <linux/mm_inline.h>
 
 #include "map/view.h"
+#include "morsel/revoke.h"
 
 #define FREE_DELAY	(HZ / 10)
 
@@ -49,11 +50,17 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 			       const struct mmu_notifier_range *range, unsigned long seq)
 {
 	struct morsel_process *process = container_of(notifier, struct morsel_process, notifier);
-	bool overlaps;
+	struct morsel_revocation *zap;
+	struct morsel_view *view;
 
-	scoped_guard(spinlock, &process->views_lock)
-		overlaps = morsel_view_find(process, range->start, range->end);
-	if (overlaps) {
+	spin_lock(&process->views_lock);
+	view = morsel_view_find(process, range->start, range->end);
+	zap = view ? morsel_current_zap(view->morsel) : NULL;
+	spin_unlock(&process->views_lock);
+
+	if (zap && zap->flags & MORSEL_IN_PLACE) {
+		morsel_view_flush_in_place(process, zap, range);
+	} else if (view) {
 		if (mmu_notifier_range_blockable(range))
 			mutex_lock(&process->lock);
 		else if (!mutex_trylock(&process->lock))

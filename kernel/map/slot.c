@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reading and writing the upper entries of a process, and flushing after it. */
-#include <linux/smp.h>
-
-#include "frames/counters.h"
+/* Reading and writing the upper entries of a process. */
 #include "frames/frames.h"
 #include "map/slot.h"
 
@@ -27,7 +24,7 @@ u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slo
 		slot->entry = morsel_table_slot(table, addr >> PAGE_SHIFT);
 		slot->order = --table.order;
 		table.entry = READ_ONCE(*slot->entry);
-	} while (table.order > order && table.entry && !morsel_entry_is_shared(table.entry));
+	} while (table.order > order && table.entry && !morsel_entry_is_ours(table.entry));
 	return table.entry;
 }
 
@@ -37,7 +34,7 @@ struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr
 	struct morsel_slot slot = { .order = 1 };
 	u64 entry = morsel_slot_walk(mm, addr, &slot);
 
-	return (struct morsel_node){ morsel_entry_is_shared(entry) ? entry : 0, slot.order };
+	return (struct morsel_node){ morsel_entry_is_ours(entry) ? entry : 0, slot.order };
 }
 
 /* Whether the process may attach another slot of order 4. */
@@ -45,8 +42,8 @@ bool morsel_slot_top_has_room(struct mm_struct *mm)
 {
 	unsigned int i, count = 0;
 
-	for (i = 0; i < KERNEL_PGD_BOUNDARY; i++)
-		count += morsel_entry_is_shared(READ_ONCE(mm->pgd[i].pgd));
+	for (i = 0; i < MORSEL_USER_TOP_SLOTS; i++)
+		count += morsel_entry_is_ours(pgd_val(pgdp_get(mm->pgd + i)));
 	return count < MAX_TOP_SLOTS;
 }
 
@@ -64,11 +61,11 @@ bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
 		return false;
 	/* Rebuilt, as an entry read from the top table may carry PTI's NX. */
 	if (!morsel_entry_is_huge(entry))
-		entry = (entry & MORSEL_PHYS_MASK) | _PAGE_TABLE;
+		entry = morsel_table_entry(entry & MORSEL_PHYS_MASK);
 
 	lock = slot.order == 1 ? pmd_lockptr(mm, (pmd_t *)slot.entry) : &mm->page_table_lock;
 	spin_lock(lock);
-	if (slot.order == MORSEL_MAX_ORDER && morsel_entry_is_shared(entry))
+	if (slot.order == MORSEL_MAX_ORDER && morsel_entry_is_ours(entry))
 		allowed = morsel_slot_top_has_room(mm);
 	if (slot.order < morsel_max_slot_order())
 		WRITE_ONCE(*slot.entry, entry);
@@ -78,7 +75,7 @@ bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
 	return allowed;
 }
 
-/* If the process has a private entry for @page at @addr, make that writable and say so. */
+/* If the process has a private PTE for @page at @addr, make that writable and say so. */
 bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct page *page)
 {
 	struct morsel_slot slot = { .order = 1 };
@@ -86,44 +83,14 @@ bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct pa
 	u64 *entry, old;
 	bool found;
 
-	if (!leaf.entry || morsel_entry_is_shared(leaf.entry))
+	if (!leaf.entry || morsel_entry_is_ours(leaf.entry))
 		return false;
 	entry = morsel_table_slot(leaf, addr >> PAGE_SHIFT);
 	morsel_table_lock(leaf);
 	old = READ_ONCE(*entry);
-	found = (old & _PAGE_PRESENT) && morsel_entry_page(old) == page;
+	found = (old & MORSEL_ENTRY_PRESENT) && morsel_entry_page(old) == page;
 	if (found)
-		WRITE_ONCE(*entry, morsel_entry_writable(old & ~_PAGE_UFFD_WP) | _PAGE_ACCESSED |
-				   _PAGE_SOFT_DIRTY);
+		WRITE_ONCE(*entry, morsel_pte_written(old));
 	morsel_table_unlock(leaf);
 	return found;
-}
-
-static void flush_this_cpu(void *addr)
-{
-	/* As in flush_tlb_func(): an idle CPU leaves the process, and gets no more interrupts. */
-	if (morsel_tlb_is_lazy())
-		leave_mm();
-	else if ((unsigned long)addr == MORSEL_FLUSH_ALL)
-		morsel_flush_tlb_local();
-	else
-		morsel_flush_tlb_one((unsigned long)addr);
-}
-
-/*
- * flush_tlb_mm(), which is not exported. It protects two things after a detach:
- * no CPU keeps a translation or a cached pointer into the morsel's tables, and
- * whoever was walking them with interrupts off, fast GUP or populate_attached(),
- * has finished. Hence real interrupts, to lazy CPUs too. Unless @addr is
- * MORSEL_FLUSH_ALL, only the entry for that page has changed.
- */
-void morsel_flush_tlb(struct mm_struct *mm, unsigned long addr)
-{
-	/*
-	 * Pairs with switch_mm_irqs_off(), which joins the mask and then reads the
-	 * generation: a CPU gets our interrupt, or flushes when it next runs @mm.
-	 */
-	morsel_inc_tlb_gen(mm);
-	on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, (void *)addr, true);
-	morsel_count(MORSEL_FLUSHES, 1);
 }

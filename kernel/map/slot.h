@@ -16,11 +16,6 @@ struct morsel_slot {
 	unsigned int order;
 };
 
-static inline unsigned int morsel_max_slot_order(void)
-{
-	return pgtable_l5_enabled() ? 4 : 3;
-}
-
 static inline unsigned long morsel_slot_size(unsigned int order)
 {
 	return PAGE_SIZE << (MORSEL_TABLE_SHIFT * order);
@@ -31,8 +26,5 @@ struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr
 bool morsel_slot_top_has_room(struct mm_struct *mm);
 bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry);
 bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct page *page);
-void morsel_flush_tlb(struct mm_struct *mm, unsigned long addr);
-
-#define MORSEL_FLUSH_ALL	ULONG_MAX
 
 #endif /* MORSEL_MAP_SLOT_H */

@@ -1,22 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Attaching and detaching, and the life of a view.
- *
- * Linux must never clear, move, protect or free a shared table. Before it does
- * any of that to a range it calls the notifier, which detaches the slots there,
- * and nothing is attached again until Linux is done. A slot gets back the table
- * that it held before, so Linux finds its own tables as it accounted for them.
- */
+/* The life of a view: making it, and what Linux's notifier does to it. */
 #include <linux/delay.h>
 #include <linux/iommu.h>
 #include <linux/mm_inline.h>
-#include <linux/pagemap.h>
 #include <linux/sched/mm.h>
 #include <linux/wait_bit.h>
 
-#include "frames/counters.h"
 #include "map/slot.h"
 #include "map/view.h"
+#include "morsel/revoke.h"
 
 static struct morsel_view *to_view(struct rb_node *node)
 {
@@ -37,110 +29,7 @@ struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned lo
 	return found && found->start < end ? found : NULL;
 }
 
-/* The key in view->displaced of the slot of @order that holds @addr. */
-static unsigned long slot_key(struct morsel_view *view, unsigned long addr, unsigned int order)
-{
-	addr = ALIGN_DOWN(addr, morsel_slot_size(order)) - view->base;
-	return (addr >> PMD_SHIFT) * MORSEL_MAX_ORDER + order - 1;
-}
-
-static void view_count(struct morsel_view *view, long delta)
-{
-	view->attached += delta;
-	atomic_long_add(delta, &view->morsel->attachments);
-	morsel_count(MORSEL_ATTACHMENTS, delta);
-}
-
-static void view_flush(struct morsel_process *process, struct morsel_view *view,
-		       unsigned long addr)
-{
-	morsel_flush_tlb(view->mm, addr);
-	/*
-	 * A device that was bound to the process after we attached walks its tables
-	 * too, and only Linux can tell it to flush. While a flush seems to be
-	 * pending, Linux ends every zap with a full one, even if it found nothing.
-	 */
-	if (mm_valid_pasid(view->mm) && !process->flushes_device) {
-		process->flushes_device = true;
-		inc_tlb_flush_pending(view->mm);
-	}
-	/* GUP sets this flag before it walks, so a pin through what was flushed shows by now. */
-	if (test_bit(MMF_HAS_PINNED, &view->mm->flags) && view->may_write)
-		WRITE_ONCE(view->morsel->owner.may_be_pinned, true);
-}
-
-/* The physical address of the process's own table that the slot held, or 0. */
-static u64 take_displaced(struct morsel_view *view, unsigned long addr, unsigned int order)
-{
-	void *own;
-
-	if (xa_empty(&view->displaced))
-		return 0;
-	own = xa_erase(&view->displaced, slot_key(view, addr, order));
-	return own ? __pa(own) : 0;
-}
-
-/* Detach the slots of order 1 from @slot on, in one table, up to @end. Returns how many. */
-static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned long addr,
-				  unsigned long end)
-{
-	spinlock_t *lock = pmd_lockptr(view->mm, (pmd_t *)slot);
-	unsigned int detached = 0;
-
-	spin_lock(lock);
-	for (; addr < end; addr += PMD_SIZE, slot++) {
-		struct morsel_node leaf = { READ_ONCE(*slot), 1 };
-		u64 own;
-
-		if (!morsel_entry_is_shared(leaf.entry))
-			continue;
-		own = take_displaced(view, addr, 1);
-		WRITE_ONCE(*slot, own ? own | _PAGE_TABLE : 0);
-		detached++;
-		/* Waits for slow GUP, which looks at the slot again under one of the two locks. */
-		if (!morsel_entry_is_huge(leaf.entry)) {
-			morsel_table_lock(leaf);
-			morsel_table_unlock(leaf);
-		}
-	}
-	spin_unlock(lock);
-	return detached;
-}
-
-/* Detach every slot that overlaps [@addr, @end), and flush. */
-static void view_unlink(struct morsel_process *process, struct morsel_view *view,
-			unsigned long addr, unsigned long end, bool may_sleep)
-{
-	unsigned long detached = 0;
-
-	lockdep_assert_held(&process->lock);
-	addr = max(addr, view->start);
-	end = min(end, view->end);
-
-	while (detached < view->attached && addr < end) {
-		struct morsel_slot slot = { .order = 1 };
-		u64 entry = morsel_slot_walk(view->mm, addr, &slot);
-		unsigned long next = ALIGN(addr + 1, morsel_slot_size(max(slot.order, 2U)));
-
-		next = min(next, end);
-		if (slot.order == 1) {
-			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next);
-		} else if (morsel_entry_is_shared(entry)) {
-			morsel_slot_set(view->mm, slot, take_displaced(view, addr, slot.order));
-			detached++;
-		}
-		addr = next;
-		if (may_sleep)
-			cond_resched();
-	}
-	if (!detached)
-		return;
-	view_count(view, -detached);
-	/* Under the lock: a second invalidator must not free frames before this is done. */
-	view_flush(process, view, MORSEL_FLUSH_ALL);
-}
-
-/* Whether one of Linux's own flushes is under way, besides the one that view_flush() feigns. */
+/* Whether one of Linux's own flushes is under way, besides the one that we feign. */
 static bool device_flush_is_due(struct mm_struct *mm)
 {
 	return mm_tlb_flush_nested(mm);
@@ -165,7 +54,7 @@ static unsigned long view_end(struct morsel_process *process, struct morsel_view
 {
 	unsigned long resident;
 
-	view_unlink(process, view, 0, ULONG_MAX, may_sleep);
+	morsel_view_unlink(process, view, 0, ULONG_MAX, MORSEL_MAX_ORDER, may_sleep);
 	WARN_ON_ONCE(view->attached || !xa_empty(&view->displaced));
 	scoped_guard(spinlock, &process->views_lock)
 		rb_erase(&view->node, &process->views);
@@ -245,8 +134,8 @@ static void view_cut(struct morsel_process *process, struct morsel_view *view,
 
 	if (view->has_writer)
 		morsel_stamp_mapped_writes(view->morsel);
-	view_unlink(process, view, view->start, start, may_sleep);
-	view_unlink(process, view, start + length, view->end, may_sleep);
+	morsel_view_unlink(process, view, view->start, start, MORSEL_MAX_ORDER, may_sleep);
+	morsel_view_unlink(process, view, start + length, view->end, MORSEL_MAX_ORDER, may_sleep);
 
 	/* mremap() has yet to flush for the device, and goes on to unmap the range. */
 	if (process->flushes_device && !device_flush_is_due(view->mm) &&
@@ -270,7 +159,7 @@ static void view_drop_resident(struct morsel_view *view, const struct mmu_notifi
 	unsigned long pages = (min(range->end, view->end) - max(range->start, view->start)) >>
 			      PAGE_SHIFT;
 	unsigned long resident = READ_ONCE(view->resident);
-	unsigned long tables = view->morsel->is_window ?
+	unsigned long tables = morsel_is_window(view->morsel) ?
 			       atomic_long_read(&view->morsel->owner.tables) : 0;
 
 	morsel_rss_limit(view, max(resident - min(resident, pages), tables));
@@ -280,29 +169,20 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 			    const struct mmu_notifier_range *range)
 {
 	struct morsel *morsel = view->morsel;
-	bool is_ours = READ_ONCE(morsel->revoker) == current;
-
-	/* Our own zaps, of slots that are all empty by now. */
-	if (READ_ONCE(morsel->emptier) == current) {
-		if (view->attached && view->round != morsel->round)
-			view_flush(process, view,
-				   morsel->empties_many ? MORSEL_FLUSH_ALL : range->start);
-		view->round = morsel->round;
-		return;
-	}
+	bool is_ours = morsel_current_zap(morsel);
 
 	switch (range->event) {
 	case MMU_NOTIFY_CLEAR:
 		/* With mmap_lock held for writing this is a split, which zaps nothing. */
-		if (is_ours ? morsel->is_window : !morsel_mmap_is_write_locked(view->mm))
+		if (is_ours ? morsel_is_window(morsel) : !morsel_mmap_is_write_locked(view->mm))
 			view_drop_resident(view, range);
 		fallthrough;
 	case MMU_NOTIFY_PROTECTION_VMA:
 	case MMU_NOTIFY_SOFT_DIRTY:
-		/* We revoke under the morsel's lock, which keeps faults from attaching. */
+		/* We revoke with the range locked, which keeps faults from attaching there. */
 		view->is_invalid |= !is_ours;
-		view_unlink(process, view, range->start, range->end,
-			    mmu_notifier_range_blockable(range));
+		morsel_view_unlink(process, view, range->start, range->end, MORSEL_MAX_ORDER,
+				   mmu_notifier_range_blockable(range));
 		break;
 	default:
 		/* Whatever this is, it has ended when mmap_lock can be had to make a new view. */
@@ -323,143 +203,44 @@ void morsel_views_invalidate(struct morsel_process *process,
 		addr = view->end;
 		view_invalidate(process, view, range);
 	}
+	if (range->start <= process->wide_start && range->end >= process->wide_end)
+		process->wide_end = 0;
 }
 
 /*
- * Whether Linux has finished with the range. A zap or a change of protection counts as a
- * pending TLB flush from before it calls the notifier until after it has walked the tables.
- * If other threads keep one pending, faults make do with private entries, and never wait.
+ * The notifier's work for a revocation in place, whose @range is within one VMA. It takes the
+ * lock of the process only to detach, so that threads which revoke do not take turns.
  */
-static bool view_is_stable(struct morsel_view *view)
+void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_revocation *zap,
+				const struct mmu_notifier_range *range)
 {
-	if (view->is_invalid && !mm_tlb_flush_pending(view->mm)) {
-		/* Pairs with the atomic in dec_tlb_flush_pending(), a full barrier on x86. */
-		smp_rmb();
-		view->is_invalid = false;
-	}
-	return !view->is_invalid;
-}
-
-/* Put @node into @slot, the one for @addr, in the place of the process's table @own. */
-static int view_link(struct morsel_process *process, struct morsel_view *view, unsigned long addr,
-		     struct morsel_slot slot, struct morsel_node node, u64 own)
-{
-	void *table = own ? page_address(morsel_entry_page(own)) : NULL;
-	bool was_used = table && memchr_inv(table, 0, PAGE_SIZE);
-	unsigned long size = morsel_slot_size(node.order), key = slot_key(view, addr, node.order);
-
-	/* A node of the xarray is far smaller than the table, which the cgroup has paid for. */
-	if (table && xa_insert(&view->displaced, key, table, GFP_NOWAIT | __GFP_NOWARN))
-		return -EAGAIN;
-	/* Smaller slots from when the morsel was smaller must not hide under this one. */
-	if (node.order > 1 && was_used)
-		view_unlink(process, view, ALIGN_DOWN(addr, size), ALIGN(addr + 1, size), true);
-	if (node.order > 2)
-		WRITE_ONCE(view->morsel->was_wide, true);
-	if (!morsel_slot_set(view->mm, slot, node.entry)) {
-		xa_erase(&view->displaced, key);
-		return -EAGAIN;
-	}
-	view_count(view, 1);
-	morsel_rss_attached(view, size >> PAGE_SHIFT);
-	/* Some CPUs do not cope with translations of two sizes for one address. */
-	if (was_used && view->morsel->has_fronts)
-		morsel_flush_tlb(view->mm, MORSEL_FLUSH_ALL);
-	return 0;
-}
-
-/* The view that may attach all of [@start, @end) for @vma now, or NULL. */
-static struct morsel_view *view_to_attach(struct morsel_process *process,
-					  struct vm_area_struct *vma, unsigned long start,
-					  unsigned long end)
-{
-	struct morsel_view *view = morsel_view_find(process, start, start + 1);
-
-	lockdep_assert_held(&morsel_of_vma(vma)->owner.mapping->invalidate_lock);
-	lockdep_assert_held_write(&process->entry_lock);
-	mmap_assert_locked(vma->vm_mm);
-
-	if (!view || view->end < end || !view_is_stable(view))
-		return NULL;
-	view->has_writer |= morsel_vma_writes(vma);
-	return view;
-}
-
-/**
- * morsel_view_attach() - link a subtree into the process
- * @process: the process, whose mmap_lock and entry_lock the caller holds
- * @vma: the mapping, which holds the whole slot
- * @addr: an address in the slot
- * @node: the subtree
- *
- * Linking needs no flush: whatever a CPU has cached under the slot maps the same
- * frames with the same rights, and a fault makes it walk the tables anew.
- *
- * Return: 0 if @addr is attached now, or -EAGAIN if Linux is changing the range, has yet to
- * allocate the table that holds the slot, or memory is short.
- */
-int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
-		       unsigned long addr, struct morsel_node node)
-{
-	unsigned long size = morsel_slot_size(node.order), start = ALIGN_DOWN(addr, size);
-	struct morsel_slot slot = { .order = node.order };
+	bool is_one = zap->first == zap->last && !(zap->flags & (MORSEL_BATCHED | MORSEL_LEAVES));
+	bool must_flush = false, may_write = false;
 	struct morsel_view *view;
-	u64 own;
+	unsigned long addr;
 
-	guard(mutex)(&process->lock);
-	own = morsel_slot_walk(vma->vm_mm, addr, &slot);
-	if (morsel_entry_is_shared(own))
-		return 0;
-	view = view_to_attach(process, vma, start, start + size);
-	if (!view || slot.order != node.order || (!own && node.order > 1))
-		return -EAGAIN;
-	return view_link(process, view, addr, slot, node, own);
-}
-
-/* Likewise, copy the 2 MiB entries among @count at @from to empty slots of one table, at @addr. */
-void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
-			     unsigned long addr, const u64 *from, unsigned int count)
-{
-	struct morsel_slot slot = { .order = 1 };
-	unsigned int i, attached = 0;
-	struct morsel_view *view;
-	spinlock_t *lock;	/* of the process's table */
-
-	guard(mutex)(&process->lock);
-	morsel_slot_walk(vma->vm_mm, addr, &slot);
-	view = view_to_attach(process, vma, addr, addr + count * PMD_SIZE);
-	if (!view || slot.order != 1)
-		return;
-
-	lock = pmd_lockptr(vma->vm_mm, (pmd_t *)slot.entry);
-	spin_lock(lock);
-	for (i = 0; i < count; i++) {
-		u64 entry = READ_ONCE(from[i]);
-
-		if (morsel_entry_is_huge(entry) && !slot.entry[i]) {
-			WRITE_ONCE(slot.entry[i], entry);
-			attached++;
-		}
+	if (zap->flags & MORSEL_LEAVES || mm_valid_pasid(range->mm)) {
+		guard(mutex)(&process->lock);
+		morsel_flush_device(process);
+		for (addr = range->start; zap->flags & MORSEL_LEAVES &&
+		     (view = morsel_view_find(process, addr, range->end)); addr = view->end)
+			morsel_view_unlink(process, view, addr, range->end, 1, true);
 	}
-	spin_unlock(lock);
-	view_count(view, attached);
-	morsel_rss_attached(view, attached * MORSEL_SLOTS);
-}
 
-/*
- * Detach [@start, @end), for a change that Linux does not announce in time. Nothing
- * attaches again while the caller holds mmap_lock for writing.
- */
-void morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end)
-{
-	struct morsel_process *process = morsel_process_find(mm);
-	struct morsel_view *view;
-
-	if (!process)
-		return;
-	guard(mutex)(&process->lock);
-	for (; (view = morsel_view_find(process, start, end)); start = view->end)
-		view_unlink(process, view, start, end, true);
+	spin_lock(&process->views_lock);
+	for (addr = range->start; addr < range->end &&
+	     (view = morsel_view_find(process, addr, range->end)); addr = view->end) {
+		if (zap->flags & MORSEL_BATCHED && view->flushed_batch == zap->lock->number)
+			continue;
+		if (zap->flags & MORSEL_BATCHED)
+			view->flushed_batch = zap->lock->number;
+		must_flush |= READ_ONCE(view->attached);
+		may_write |= view->may_write;
+	}
+	spin_unlock(&process->views_lock);
+	if (must_flush)
+		morsel_flush_mapping(range->mm, zap->lock->morsel, may_write,
+				     is_one ? range->start : MORSEL_FLUSH_ALL);
 }
 
 /*
@@ -474,7 +255,7 @@ static bool vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *v
 	return ALIGN(vma->vm_start, size) + size <= vma->vm_end && !view->is_split &&
 	       (vma->vm_flags & (VM_MAYWRITE | VM_MIXEDMAP | VM_LOCKED | __VM_UFFD_FLAGS)) ==
 	       VM_MAYWRITE && morsel_height(view->morsel, 0) > 2 &&
-	       !READ_ONCE(view->morsel->has_fronts);
+	       !morsel_has_huge(view->morsel);
 }
 
 /* @vma has VM_MIXEDMAP, and is about to be split. Its pieces shall merge again. */
@@ -559,7 +340,7 @@ void morsel_view_renew(struct vm_area_struct *vma)
 
 		/* A zap may have passed the notifier while no view was there. */
 		view->is_invalid = true;
-		view_is_stable(view);
+		morsel_view_is_stable(view);
 		wants_mixedmap = vma_wants_mixedmap(vma, view);
 	}
 	if (wants_mixedmap)

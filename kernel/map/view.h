@@ -10,21 +10,26 @@
 #ifndef MORSEL_MAP_VIEW_H
 #define MORSEL_MAP_VIEW_H
 
+#include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/xarray.h>
 
-#include "grant/grant.h"
+#include "morsel/morsel.h"
+
+struct morsel_revocation;
 
 /**
  * struct morsel_process - an address space that has had a view; it lasts until exit or exec
  * @notifier: fires before Linux changes any entry of the process
  * @entry_lock: held for writing to attach and for reading to insert a private
- *	entry, which would otherwise land in a table attached meanwhile
+ *	PTE, which would otherwise land in a table attached meanwhile
  * @lock: guards the views and their slots. The notifier takes it, so nothing reclaims under it.
  * @views_lock: held besides @lock to change @views or the range of one
  * @views: by address; no two overlap
  * @moved: the resident pages that the last unmapping has dropped, for mremap()
- * @flushes_device: Linux has been asked to flush for a device; see process_flush()
+ * @flushes_device: Linux has been asked to flush for a device; see morsel_flush_device()
+ * @wide_start: with @wide_end, spans the slots of orders 3 and 4 that KVM may know of
+ * @wide_end: or 0
  * @link: in the table of all processes
  * @ended: in the list of those that are to be freed
  * @rcu: for lookups in that table
@@ -37,6 +42,8 @@ struct morsel_process {
 	struct rb_root views;
 	unsigned long moved;
 	bool flushes_device;
+	unsigned long wide_start;
+	unsigned long wide_end;
 	struct hlist_node link;
 	struct llist_node ended;
 	struct rcu_head rcu;
@@ -53,13 +60,13 @@ struct morsel_process {
  * @pgoff: the index that is mapped at @base
  * @attached: the number of attached slots
  * @displaced: the process's own tables that attached slots held, by slot
- * @round: the last of the morsel's rounds of emptying that has been flushed
+ * @flushed_batch: the number of the last lock whose batch has flushed it; under views_lock
  * @may_write: the file is open for writing
  * @has_writer: a slot has been attached for writing
- * @is_invalid: Linux may still be changing entries in the range; see view_is_stable()
+ * @is_invalid: Linux may still be changing entries in the range; see morsel_view_is_stable()
  * @is_split: one of its VMAs has been split
- * @resident: pages that it adds to the process's RSS; guarded by morsel->rss_lock
- * @rss_link: in morsel->rss_views if it has added any; guarded by the same
+ * @resident: pages that it adds to the process's RSS; guarded by morsel->rss.lock
+ * @rss_link: in morsel->rss.views if it has added any; guarded by the same
  * @work: ends it once a device has been flushed
  */
 struct morsel_view {
@@ -72,7 +79,7 @@ struct morsel_view {
 	pgoff_t pgoff;
 	unsigned long attached;
 	struct xarray displaced;
-	u64 round;
+	u64 flushed_batch;
 	bool may_write;
 	bool has_writer;
 	bool is_invalid;
@@ -94,51 +101,66 @@ static inline bool morsel_vma_writes(struct vm_area_struct *vma)
 	       morsel_grant_may_write(morsel_grant_of(vma->vm_file));
 }
 
-/* Readers get the mirror: fast GUP and KVM ignore the write bit of upper entries. */
-static inline struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma)
-{
-	struct morsel *morsel = morsel_of_vma(vma);
-	bool writes = vma->vm_flags & VM_WRITE;
-
-	if (writes && !morsel_vma_writes(vma))
-		return &morsel->mirror;
-	if (morsel->has_fronts)
-		return &morsel->fronts[writes];
-	return writes ? &morsel->tree : &morsel->mirror;
-}
-
 /* Whether @vma may meet a read-only entry that Linux must not make writable. */
-static inline bool morsel_vma_is_guarded(struct vm_area_struct *vma)
+static inline bool morsel_vma_needs_mkwrite(struct vm_area_struct *vma)
 {
-	return READ_ONCE(morsel_of_vma(vma)->may_share) ||
+	return morsel_may_share(morsel_of_vma(vma)) ||
 	       !morsel_grant_may_write(morsel_grant_of(vma->vm_file));
 }
+
+/* address.c */
+int morsel_set_address(struct morsel *morsel, u64 address);
+unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, unsigned long len,
+				       unsigned long pgoff, unsigned long flags);
+
+/* attach.c */
+struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma);
+
+/* link.c */
+void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_write,
+			  unsigned long addr);
+void morsel_flush_device(struct morsel_process *process);
+void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view,
+			unsigned long start, unsigned long end, unsigned int max_order,
+			bool may_sleep);
+bool morsel_view_is_stable(struct morsel_view *view);
+int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
+		       unsigned long addr, struct morsel_node node);
+void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
+			     unsigned long addr, const u64 *from, unsigned int count);
+bool morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end);
 
 /* process.c */
 struct morsel_process *morsel_process_find(struct mm_struct *mm);
 struct morsel_process *morsel_process_get(struct mm_struct *mm);
+void morsel_processes_exit(void);
+
+/* rss.c */
+void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long pages);
+void morsel_rss_add_placed(struct morsel *window, long tables);
+void morsel_rss_attached(struct morsel_view *view, unsigned long pages);
+unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages);
 
 /* view.c */
 struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned long start,
 				     unsigned long end);
 void morsel_views_invalidate(struct morsel_process *process,
 			     const struct mmu_notifier_range *range);
-void morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end);
+void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_revocation *zap,
+				const struct mmu_notifier_range *range);
 void morsel_view_split(struct vm_area_struct *vma);
 bool morsel_view_is_current(struct vm_area_struct *vma);
 void morsel_view_renew(struct vm_area_struct *vma);
-int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
-		       unsigned long addr, struct morsel_node node);
-void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
-			     unsigned long addr, const u64 *from, unsigned int count);
-
-/* rss.c */
-void morsel_rss_add(struct mm_struct *mm, unsigned long addr, unsigned long pages);
-void morsel_rss_attached(struct morsel_view *view, unsigned long pages);
-unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages);
 
 /* vma.c */
-bool morsel_vma_watch_writes(struct vm_fault *vmf);
+extern const struct vm_operations_struct morsel_shared_ops;
+extern const struct vm_operations_struct morsel_watching_ops, morsel_all_watching_ops;
+bool morsel_vma_is_shared(struct vm_area_struct *vma);
+struct file *morsel_file_at(unsigned long addr, unsigned long len, pgoff_t *first);
 void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr);
+int morsel_mmap(struct file *file, struct vm_area_struct *vma);
+
+/* watch.c */
+bool morsel_vma_watch_writes(struct vm_fault *vmf);
 
 #endif /* MORSEL_MAP_VIEW_H */

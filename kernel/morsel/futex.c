@@ -15,24 +15,20 @@
 
 static bool would_copy(struct morsel *morsel)
 {
-	return READ_ONCE(morsel->promises) & MORSEL_COPIED || morsel_end(morsel) <= MORSEL_SLOTS;
+	return READ_ONCE(morsel->sharing.promises) & MORSEL_COPIED ||
+	       morsel_end(morsel) <= MORSEL_SLOTS;
 }
 
 /* The lock of the folio keeps the @holder that it names from going. */
 static bool gives_name_up(struct morsel *holder, struct morsel *morsel)
 {
-	return !READ_ONCE(holder->has_readers) ||
-	       (READ_ONCE(holder->is_snapshot) && !morsel->is_snapshot && !would_copy(holder));
+	if (!READ_ONCE(holder->has_readers) || !(morsel_is_lent(holder) || morsel_is_mapped(holder)))
+		return true;
+	return READ_ONCE(holder->sharing.is_snapshot) && !READ_ONCE(morsel->sharing.is_snapshot) &&
+	       !would_copy(holder);
 }
 
-static void folio_rename(struct folio *folio, struct address_space *mapping, pgoff_t index)
-{
-	WRITE_ONCE(folio->index, index);
-	/* Pairs with get_futex_key(), which reads the mapping and then the index. */
-	smp_store_release(&folio->mapping, mapping);
-}
-
-/* A folio keeps its name, as its holder may have other frames of it writable. */
+/* A 2 MiB folio keeps its name, as its holder may have other frames of it writable. */
 static bool take_name(struct morsel *morsel, pgoff_t index, struct page *page)
 {
 	struct folio *folio = page_folio(page);
@@ -48,27 +44,39 @@ static bool take_name(struct morsel *morsel, pgoff_t index, struct page *page)
 	old = folio->mapping;
 	old_index = folio->index;
 	if (!old || gives_name_up(morsel_of(old), morsel)) {
-		folio_rename(folio, morsel->owner.mapping, index);
+		morsel_folio_rename(folio, morsel->owner.mapping, index);
 		/* Pairs with morsel_name_frames(): the holder sees our name, or we its reader. */
 		smp_mb();
 		if (old && !gives_name_up(morsel_of(old), morsel))
-			folio_rename(folio, old, old_index);
+			morsel_folio_rename(folio, old, old_index);
 	}
 	folio_unlock(folio);
 	return morsel_frame_is_named(&morsel->owner, index, page);
 }
 
-/*
- * Before frames in the leaf table at @index are mapped read-only and shared. The morsel's lock,
- * held for reading, may be dropped. Without room for a copy, the frame is mapped as it is.
- */
-void morsel_name_frames(struct morsel *morsel, pgoff_t index)
+/* Before the frames from @first up to @end are mapped read-only; see morsel_frame_claim(). */
+void morsel_claim_frames(struct morsel *morsel, pgoff_t first, pgoff_t end)
 {
+	for (; morsel_may_share(morsel) && first < end; first++) {
+		struct page *page = morsel_find(morsel, first);
+
+		if (page)
+			morsel_frame_claim(&morsel->owner, first, page);
+	}
+}
+
+/*
+ * Before frames in the leaf table at @index are mapped read-only and shared. @lock may be
+ * dropped. Without room for a copy, the frame is mapped as it is.
+ */
+void morsel_name_frames(struct morsel_lock *lock, pgoff_t index)
+{
+	struct morsel *morsel = lock->morsel;
 	pgoff_t end = min(ALIGN(index + 1, MORSEL_SLOTS), morsel_end(morsel));
 
 	if (!READ_ONCE(morsel->has_readers))
 		WRITE_ONCE(morsel->has_readers, true);
-	if (!morsel->may_share || morsel_prepare_read(morsel, index))
+	if (!morsel_may_share(morsel) || morsel_prepare_read(lock, index))
 		return;
 	/* Pairs with take_name(). */
 	smp_mb();
@@ -79,7 +87,7 @@ void morsel_name_frames(struct morsel *morsel, pgoff_t index)
 		if (frame.entry && !(frame.entry & MORSEL_ENTRY_WRITE) &&
 		    !take_name(morsel, index, morsel_entry_page(frame.entry)) &&
 		    would_copy(morsel) &&
-		    IS_ERR(morsel_populate(morsel, index, MORSEL_TO_WRITE, NULL)))
+		    IS_ERR(morsel_populate(lock, NULL, index, MORSEL_TO_WRITE, NULL)))
 			break;
 	}
 }

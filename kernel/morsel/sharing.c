@@ -7,35 +7,35 @@
  * If that is the morsel's own by now, it searches on from there. Once it finds none, a second pass
  * makes the frames writable. Then the mappings stop watching for writes, and take long-term pins.
  */
-#include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 
-#include "grant/grant.h"
+#include "morsel/revoke.h"
 
-/* Before entries are write-protected, and after their mappers have been detached. */
+/* Before entries are write-protected. Their range is locked exclusively, and has been revoked. */
 void morsel_begin_sharing(struct morsel *morsel)
 {
 	struct morsel_store *store = morsel->owner.store;
-	struct morsel_grant *grant;
+	struct morsel_target *target;
 
-	lockdep_assert_held_write(&morsel->owner.mapping->invalidate_lock);
-	morsel->shared_from = 0;
-	morsel->is_alone = false;
-	if (morsel->may_share)
+	morsel_assert_locked(morsel);
+	WRITE_ONCE(morsel->sharing.cursor, 0);
+	morsel->sharing.is_alone = false;
+	if (morsel_may_share(morsel))
 		return;
-	WRITE_ONCE(morsel->may_share, true);
+	WRITE_ONCE(morsel->sharing.is_active, true);
 	morsel_watch_writes(morsel->owner.mapping);
-	list_for_each_entry(grant, &morsel->grants, link)
-		morsel_watch_writes(grant->mapping);
+	scoped_guard(rwsem_read, &morsel->targets_lock)
+		list_for_each_entry(target, &morsel->targets, link)
+			if (target->mapping)
+				morsel_watch_writes(target->mapping);
 	guard(mutex)(&store->sharers_lock);
-	list_move_tail(&morsel->sharer_link, &store->sharers);
+	list_move_tail(&morsel->sharing.link, &store->sharers);
 }
 
 static void leave_sharers(struct morsel *morsel)
 {
-	morsel_cover_trim(morsel, 0);
 	guard(mutex)(&morsel->owner.store->sharers_lock);
-	list_del_init(&morsel->sharer_link);
+	list_del_init(&morsel->sharing.link);
 }
 
 static bool is_shared_at(struct morsel *morsel, pgoff_t index)
@@ -49,14 +49,17 @@ static bool is_shared_at(struct morsel *morsel, pgoff_t index)
 }
 
 /* One step of either pass, for the leaf table at @first. Returns -EBUSY if a frame is shared. */
-static int release_leaf(struct morsel *morsel, pgoff_t first)
+static int release_leaf(struct morsel_lock *lock, pgoff_t first)
 {
+	struct morsel *morsel = lock->morsel;
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
 	pgoff_t index, last = first + MORSEL_SLOTS - 1;
 	bool is_protected = false, is_mapped = false;
 	int err = 0;
 
-	morsel->shared_from = first;
+	if (!leaf.entry)
+		return 0;
+	WRITE_ONCE(morsel->sharing.cursor, first);
 	if (morsel_node_is_shared(leaf))
 		return -EBUSY;
 	for (index = first; index <= last; index++) {
@@ -65,55 +68,70 @@ static int release_leaf(struct morsel *morsel, pgoff_t first)
 		if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
 			continue;
 		if (morsel_node_is_shared(frame)) {
-			morsel->shared_from = index;
+			WRITE_ONCE(morsel->sharing.cursor, index);
 			return -EBUSY;
 		}
 		is_protected = true;
 		is_mapped |= morsel_frame_is_mapped(morsel_entry_page(frame.entry));
 	}
-	if (!morsel->is_alone ||
+	if (!morsel->sharing.is_alone ||
 	    (morsel_leaf_take_back(&morsel->tree, leaf, first) && !is_protected))
 		return 0;
 
-	/* Private entries are references. One zap drops them all. */
+	/* Private PTEs hold references. One zap drops them all. */
 	if (is_mapped)
-		morsel_revoke_frames(morsel, first, last);
+		morsel_revoke(lock, first, last, 0);
 	for (index = first; index <= last && (!err || err == -EHWPOISON); index++)
-		err = morsel_unshare(morsel, index, true, NULL) ?: err;
+		err = morsel_unshare(lock, index, true, NULL) ?: err;
 	return err;
+}
+
+static void stop_sharing(struct morsel *morsel)
+{
+	struct morsel_lock lock;
+
+	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE);
+	/* Linux would make old private PTEs writable, with no morsel_leaf_note_pte(). */
+	morsel_revoke_all(&lock);
+	WRITE_ONCE(morsel->sharing.is_active, false);
+	WRITE_ONCE(morsel->sharing.is_snapshot, false);
+	morsel_change_promises(morsel, 0, ~MORSEL_RESERVED, 0);
+	morsel_uncover(morsel, S64_MAX);
+	leave_sharers(morsel);
+	morsel_unlock(&lock);
 }
 
 /* Returns 0 once the morsel shares nothing, -EAGAIN after a step towards that, or an error. */
 static int release_next(struct morsel *morsel)
 {
-	pgoff_t first = ALIGN_DOWN(morsel->shared_from, MORSEL_SLOTS);
+	struct morsel_sharing *sharing = &morsel->sharing;
+	pgoff_t first = ALIGN_DOWN(sharing->cursor, MORSEL_SLOTS);
+	struct morsel_lock lock;
 	int err;
 
-	lockdep_assert_held_write(&morsel->owner.mapping->host->i_rwsem);
-	guard(rwsem_write)(&morsel->owner.mapping->invalidate_lock);
-	if (!morsel->may_share)
+	lockdep_assert_held_write(&morsel_host(morsel)->i_rwsem);
+	if (!sharing->is_active)
 		return 0;
-	if (first <= MORSEL_LAST_INDEX)
-		first = morsel_tree_seek_leaf(&morsel->tree, first, MORSEL_LAST_INDEX);
-	if (first <= MORSEL_LAST_INDEX && morsel_tree_find(&morsel->tree, first, 1).entry) {
-		err = release_leaf(morsel, first);
-		if (!err)
-			morsel->shared_from = first + MORSEL_SLOTS;
-		return err ?: -EAGAIN;
-	}
-	if (!morsel->is_alone) {
-		morsel->is_alone = true;
-		morsel->shared_from = 0;
-		return -EAGAIN;
-	}
+	morsel_lock(&lock, morsel, first, ULONG_MAX, MORSEL_SHARED);
+	first = morsel_tree_seek_leaf(&morsel->tree, first, MORSEL_LAST_INDEX);
+	morsel_unlock(&lock);
 
-	/* Linux would make old private entries writable without marking their leaves. */
-	morsel_revoke(morsel, 0, MORSEL_LAST_INDEX);
-	WRITE_ONCE(morsel->may_share, false);
-	morsel->is_snapshot = false;
-	morsel_set_promises(morsel, morsel->promises & MORSEL_RESERVED);
-	leave_sharers(morsel);
-	return 0;
+	if (first <= MORSEL_LAST_INDEX) {
+		morsel_lock(&lock, morsel, first, first,
+			    sharing->is_alone ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
+		err = release_leaf(&lock, first);
+		morsel_unlock(&lock);
+		if (err)
+			return err;
+		WRITE_ONCE(sharing->cursor, first + MORSEL_SLOTS);
+	} else if (!sharing->is_alone) {
+		sharing->is_alone = true;
+		WRITE_ONCE(sharing->cursor, 0);
+	} else {
+		stop_sharing(morsel);
+		return 0;
+	}
+	return -EAGAIN;
 }
 
 /* If no other morsel holds any of its frames, end the sharing now. The caller holds i_rwsem. */
@@ -132,8 +150,8 @@ int morsel_end_sharing(struct morsel *morsel)
 /* The same in the background, holding no lock for longer than a leaf table takes. */
 static void end_sharing_work(struct work_struct *work)
 {
-	struct morsel *morsel = container_of(work, struct morsel, sharer_work);
-	struct inode *inode = morsel->owner.mapping->host;
+	struct morsel *morsel = container_of(work, struct morsel, sharing.work);
+	struct inode *inode = morsel_host(morsel);
 	int err;
 
 	do {
@@ -148,7 +166,7 @@ static void end_sharing_work(struct work_struct *work)
 		}
 		inode_unlock(inode);
 		cond_resched();
-	} while (err == -EAGAIN && !list_empty(&morsel->sharer_link));
+	} while (err == -EAGAIN && !list_empty(&morsel->sharing.link));
 	if (!err)
 		morsel_unwatch_writes(morsel);
 }
@@ -159,33 +177,33 @@ void morsel_check_sharers(struct work_struct *work)
 	struct morsel *morsel;
 
 	guard(mutex)(&store->sharers_lock);
-	list_for_each_entry(morsel, &store->sharers, sharer_link) {
-		struct rw_semaphore *lock = &morsel->owner.mapping->invalidate_lock;
+	list_for_each_entry(morsel, &store->sharers, sharing.link) {
+		pgoff_t index = READ_ONCE(morsel->sharing.cursor);
+		struct morsel_lock lock;
 		bool is_shared = false;
 
-		if (down_read_trylock(lock)) {
-			is_shared = is_shared_at(morsel, morsel->shared_from);
-			up_read(lock);
+		if (morsel_trylock(&lock, morsel, index, index, MORSEL_SHARED)) {
+			is_shared = is_shared_at(morsel, index);
+			morsel_unlock(&lock);
 		}
 		if (!is_shared)
-			queue_work(system_unbound_wq, &morsel->sharer_work);
+			queue_work(system_unbound_wq, &morsel->sharing.work);
 		cond_resched();
 	}
 }
 
 void morsel_sharing_init(struct morsel *morsel)
 {
-	INIT_LIST_HEAD(&morsel->sharer_link);
-	INIT_WORK(&morsel->sharer_work, end_sharing_work);
+	spin_lock_init(&morsel->sharing.lock);
+	INIT_LIST_HEAD(&morsel->sharing.link);
+	INIT_WORK(&morsel->sharing.work, end_sharing_work);
 }
 
 void morsel_sharing_destroy(struct morsel *morsel)
 {
 	/* Only the work itself can take it off the list by now. */
-	if (!list_empty_careful(&morsel->sharer_link)) {
-		guard(mutex)(&morsel->owner.store->sharers_lock);
-		list_del_init(&morsel->sharer_link);
-	}
-	cancel_work_sync(&morsel->sharer_work);
-	morsel_cover_trim(morsel, 0);
+	if (!list_empty_careful(&morsel->sharing.link))
+		leave_sharers(morsel);
+	cancel_work_sync(&morsel->sharing.work);
+	morsel_uncover(morsel, S64_MAX);
 }

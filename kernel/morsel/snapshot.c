@@ -1,70 +1,103 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cutting a snapshot, and comparing two morsels. */
-#include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 
-#include "morsel/morsel.h"
-
-/* How many frames lie in [@first, @last]. For a whole morsel that takes no walk. */
-static u64 count_frames(struct morsel *morsel, pgoff_t first, pgoff_t last)
-{
-	if (first || last + 1 < max(morsel_end(morsel), morsel->reserved_end))
-		return last - first + 1 - morsel_tree_missing(&morsel->tree, first, last, 0).frames;
-	return percpu_counter_sum(&morsel->owner.frames);
-}
+#include "morsel/revoke.h"
 
 /**
- * struct cover - what a clone adds to the reserve of the store, before it changes anything
- * @promises: that both sides gain
- * @to: frames of the destination that become covered
- * @from: those of the source
+ * struct side - the source or the destination of a clone
+ * @morsel: the morsel
+ * @first: the first index of its range
+ * @last: the last one
+ * @lock: on that; shared by both sides if they are one morsel
+ * @promises: that it gains, if it is to be covered
+ * @covered: its frames that become so, for which the store has been charged
  */
-struct cover {
+struct side {
+	struct morsel *morsel;
+	pgoff_t first;
+	pgoff_t last;
+	struct morsel_lock *lock;
 	u32 promises;
-	s64 to;
-	s64 from;
+	s64 covered;
 };
 
-static int cover_charge(struct cover *cover, struct morsel *to, struct morsel *from, s64 frames)
+/* Two morsels are locked in the order of their addresses. */
+static void lock_sides(struct side *a, struct side *b, unsigned int mode)
 {
-	if (cover->promises | to->promises)
-		cover->to = morsel_uncovered(to) + frames;
-	if (cover->promises | from->promises && from != to)
-		cover->from = morsel_uncovered(from);
-	if (morsel_store_charge_sharing(to->owner.store, frames, cover->to + cover->from))
-		return -ENOSPC;
-	to->owner.arriving = frames;
-	return 0;
+	if (a->morsel == b->morsel) {
+		b->lock = a->lock;
+		morsel_lock(a->lock, a->morsel, min(a->first, b->first), max(a->last, b->last), mode);
+		return;
+	}
+	if (a->morsel > b->morsel)
+		swap(a, b);
+	morsel_lock(a->lock, a->morsel, a->first, a->last, mode);
+	morsel_lock(b->lock, b->morsel, b->first, b->last, mode | MORSEL_NESTED(1));
 }
 
-static void cover_side(struct morsel *morsel, u32 promises, s64 frames)
+static void unlock_sides(struct side *a, struct side *b)
 {
-	morsel->owner.covered += frames;
-	if (promises | morsel->promises)
-		morsel_set_promises(morsel, morsel->promises | promises | MORSEL_COVERED);
+	morsel_unlock(a->lock);
+	if (b->lock != a->lock)
+		morsel_unlock(b->lock);
 }
 
-/* Returns an error with *@cover not handed over, unless copying a pinned frame has failed. */
-static int commit(struct morsel *to, struct morsel *from, struct morsel_clone *clone,
-		  struct cover *cover, loff_t end)
+static bool side_is_whole(struct side *side)
 {
-	struct morsel_store *store = to->owner.store;
-	struct morsel_census needs = clone->needs;
+	return !side->first &&
+	       side->last + 1 >= max(morsel_end(side->morsel), side->morsel->reserved_end);
+}
+
+/* How many frames lie in the range. For a whole morsel that takes no walk. */
+static u64 side_frames(struct side *side)
+{
+	if (side_is_whole(side))
+		return morsel_frames(side->morsel);
+	return side->last - side->first + 1 -
+	       morsel_tree_missing(&side->morsel->tree, side->first, side->last, 0).frames;
+}
+
+/* Add to the store's reserve for @frames that become shared, before anything changes. */
+static int charge_cover(struct side *to, struct side *from, u32 promises, s64 frames)
+{
+	if (promises || READ_ONCE(to->morsel->sharing.promises)) {
+		to->promises = promises | MORSEL_COVERED;
+		to->covered = morsel_uncovered(to->morsel) + frames;
+	}
+	if (from->morsel != to->morsel && (promises || READ_ONCE(from->morsel->sharing.promises))) {
+		from->promises = promises | MORSEL_COVERED;
+		from->covered = morsel_uncovered(from->morsel);
+	}
+	return morsel_store_charge_sharing(to->morsel->owner.store, frames,
+					   to->covered + from->covered);
+}
+
+static void cover_side(struct side *side)
+{
+	morsel_change_promises(side->morsel, side->promises, 0, side->covered);
+	side->covered = 0;
+}
+
+static int commit(struct side *to, struct side *from, struct morsel_clone *clone, loff_t end)
+{
+	struct morsel_store *store = to->morsel->owner.store;
+	loff_t size = morsel_host(to->morsel)->i_size;
+	struct morsel_counts needs = clone->needs;
 	int err = -ENOSPC;
 
 	/* Committing takes its nodes unchecked. These deposits keep others off them. */
 	if (needs.tables && morsel_store_charge_tables(store, needs.tables))
 		return -ENOSPC;
 	if (!needs.frames || !morsel_store_charge(store, needs.frames)) {
-		to->is_snapshot |= !to->owner.mapping->host->i_size && !cover->promises;
-		cover_side(to, cover->promises, cover->to);
-		cover_side(from, cover->promises, cover->from);
-		*cover = (struct cover){ 0 };
-		morsel_tree_evict(&to->mirror, clone->to_first, clone->to_first + clone->count - 1,
-				  true);
+		if (!size && !(to->promises & MORSEL_COPIED))
+			WRITE_ONCE(to->morsel->sharing.is_snapshot, true);
+		cover_side(to);
+		cover_side(from);
+		morsel_tree_evict(&to->morsel->mirror, to->first, to->last, true);
 		err = morsel_clone_commit(clone);
 		/* Even if that has failed, so that no frame lies past the end. */
-		morsel_set_size(to, max(to->owner.mapping->host->i_size, end));
+		morsel_set_size(to->morsel, max(size, end));
 		morsel_store_add(store, -needs.frames);
 	}
 	morsel_store_add_tables(store, -needs.tables);
@@ -72,18 +105,47 @@ static int commit(struct morsel *to, struct morsel *from, struct morsel_clone *c
 }
 
 /* Free the leaf tables that a failed clone has left empty. */
-static void prune(struct morsel *to, pgoff_t index, pgoff_t last, bool keep_upper)
+static void prune(struct morsel *to, pgoff_t index, pgoff_t last)
 {
 	while ((index = morsel_tree_seek_leaf(&to->tree, index, last)) <= last) {
 		struct morsel_node leaf = morsel_tree_find(&to->tree, index, 1);
 		pgoff_t end = morsel_node_last(1, index, last);
 
-		if (leaf.entry && morsel_table_is_empty(leaf)) {
-			morsel_tree_evict(&to->mirror, index, end, keep_upper);
-			morsel_tree_evict(&to->tree, index, end, keep_upper);
-		}
+		if (leaf.entry && morsel_table_is_empty(leaf))
+			morsel_evict_revoked(to, index, end, true);
 		index = end + 1;
 	}
+}
+
+/* Both sides have been revoked, and the cover has been charged. */
+static int share(struct side *to, struct side *from, struct morsel_clone *clone, loff_t end)
+{
+	struct morsel_owner *owner = &to->morsel->owner;
+	int err;
+
+	WRITE_ONCE(owner->arriving, clone->frames);
+	WRITE_ONCE(owner->cloner, current);
+	morsel_begin_sharing(to->morsel);
+	morsel_begin_sharing(from->morsel);
+	if (morsel_needs_flush(from->morsel))
+		morsel_mark_written(to->morsel, MORSEL_FLUSH_DUE);
+	clone->height = morsel_height(to->morsel, to->last);
+	clone->protect = morsel_is_mapped(to->morsel);
+	err = morsel_clone_prepare(clone) ?: commit(to, from, clone, end);
+	if (err)
+		prune(to->morsel, to->first, to->last);
+	else if (side_is_whole(from) && !clone->needs.frames)
+		WRITE_ONCE(from->morsel->owner.may_be_pinned, false);
+
+	/* Frames that were copied have not arrived. */
+	morsel_store_add_sharing(owner->store, -owner->arriving, -to->covered - from->covered);
+	/* If all were, nobody will let go of a shared one, which would end the sharing. */
+	if (owner->arriving || !clone->frames)
+		morsel_store_wake_sharers(owner->store);
+	WRITE_ONCE(owner->cloner, NULL);
+	WRITE_ONCE(owner->arriving, 0);
+	morsel_evicted(to->morsel, to->first, to->last);
+	return err;
 }
 
 /**
@@ -96,7 +158,7 @@ static void prune(struct morsel *to, pgoff_t index, pgoff_t last, bool keep_uppe
  * @flags: of enum morsel_clone_flags
  *
  * The cut is the moment when the last process has been detached: whoever writes
- * after being detached faults, and waits for the morsel's lock.
+ * after being detached faults, and waits for the lock.
  *
  * Return: 0 or an error.
  */
@@ -111,41 +173,21 @@ int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t f
 		.count = DIV_ROUND_UP(len, PAGE_SIZE),
 		.scan = flags & MORSEL_CLONE_SCAN,
 	};
-	struct cover cover = { .promises = flags & MORSEL_CLONE_AS_COPY ? MORSEL_COPIED : 0 };
-	pgoff_t to_last = clone.to_first + clone.count - 1;
-	pgoff_t from_last = clone.from_first + clone.count - 1;
+	struct morsel_lock locks[2];
+	struct side target = { to, clone.to_first, clone.to_first + clone.count - 1, &locks[0] };
+	struct side source = { from, clone.from_first, clone.from_first + clone.count - 1, &locks[1] };
 	int err;
 
 	if (morsel_is_explicit(to) || morsel_is_explicit(from))
 		return -EOPNOTSUPP;
 
-	filemap_invalidate_lock_two(to->owner.mapping, from->owner.mapping);
-	morsel_revoke(to, clone.to_first, to_last);
-	morsel_revoke(from, clone.from_first, from_last);
-	clone.frames = count_frames(from, clone.from_first, from_last);
-	err = cover_charge(&cover, to, from, clone.frames);
-	if (err)
-		goto out_unlock;
-
-	morsel_begin_sharing(to);
-	morsel_begin_sharing(from);
-	if (atomic_read(&from->written) & MORSEL_FLUSH_DUE || from->flushers)
-		morsel_mark_written(to, MORSEL_FLUSH_DUE);
-	clone.height = morsel_height(to, to_last);
-	clone.protect = morsel_is_mapped(to);
-	err = morsel_clone_prepare(&clone) ?: commit(to, from, &clone, &cover, to_pos + len);
-	if (err)
-		prune(to, clone.to_first, to_last, clone.protect);
-
-	/* Frames that were copied have not arrived. */
-	morsel_store_add_sharing(to->owner.store, -to->owner.arriving, -cover.to - cover.from);
-	/* If all were, nobody will let go of a shared one. */
-	if (to->owner.arriving || !clone.frames)
-		morsel_store_wake_sharers(to->owner.store);
-	to->owner.arriving = 0;
-	morsel_evicted(to, clone.to_first, to_last);
-out_unlock:
-	filemap_invalidate_unlock_two(to->owner.mapping, from->owner.mapping);
+	lock_sides(&target, &source, MORSEL_EXCLUSIVE);
+	morsel_revoke(target.lock, target.first, target.last, MORSEL_LEAVES);
+	morsel_revoke(source.lock, source.first, source.last, MORSEL_LEAVES);
+	clone.frames = side_frames(&source);
+	err = charge_cover(&target, &source, flags & MORSEL_CLONE_AS_COPY ? MORSEL_COPIED : 0,
+			   clone.frames) ?: share(&target, &source, &clone, to_pos + len);
+	unlock_sides(&target, &source);
 
 	if (err) {
 		morsel_trim(to, to->reserved_end);
@@ -157,7 +199,7 @@ out_unlock:
 
 static int copy_frame(struct morsel *to, pgoff_t to_index, struct morsel *from, pgoff_t index)
 {
-	loff_t bytes = to->owner.mapping->host->i_size - ((loff_t)to_index << PAGE_SHIFT);
+	loff_t bytes = morsel_host(to)->i_size - ((loff_t)to_index << PAGE_SHIFT);
 	struct page *page = morsel_get_frame(from, index, false), *copy;
 	int err;
 
@@ -171,7 +213,7 @@ static int copy_frame(struct morsel *to, pgoff_t to_index, struct morsel *from, 
 		/* The source may have grown within its last page. */
 		if (bytes < PAGE_SIZE)
 			memset(page_address(copy) + bytes, 0, PAGE_SIZE - bytes);
-		morsel_written(to, copy, 0, PAGE_SIZE);
+		morsel_persist(to, copy, 0, PAGE_SIZE);
 		put_page(copy);
 	}
 	put_page(page);
@@ -205,17 +247,15 @@ int morsel_copy(struct morsel *to, struct morsel *from, loff_t from_pos, loff_t 
 unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 			 struct morsel_range *ranges, unsigned int count)
 {
+	struct morsel_lock locks[2];
+	struct side one = { a, *index, ULONG_MAX, &locks[0] };
+	struct side other = { b, *index, ULONG_MAX, &locks[1] };
 	unsigned int found = 0;
 	pgoff_t end;
 
 	if (a == b)
 		return 0;
-	/* In the order of filemap_invalidate_lock_two(). */
-	if (a->owner.mapping > b->owner.mapping)
-		swap(a, b);
-	down_read(&a->owner.mapping->invalidate_lock);
-	down_read_nested(&b->owner.mapping->invalidate_lock, SINGLE_DEPTH_NESTING);
-
+	lock_sides(&one, &other, MORSEL_SHARED);
 	end = max(morsel_end(a), morsel_end(b));
 	while (found < count && *index < end) {
 		pgoff_t first = morsel_tree_diff(&a->tree, &b->tree, *index, end - 1, true);
@@ -228,8 +268,6 @@ unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 				first << PAGE_SHIFT, (*index - first) << PAGE_SHIFT
 			};
 	}
-
-	up_read(&b->owner.mapping->invalidate_lock);
-	up_read(&a->owner.mapping->invalidate_lock);
+	unlock_sides(&one, &other);
 	return found;
 }

@@ -8,16 +8,28 @@
  */
 #include <linux/pagemap.h>
 
-#include "morsel/morsel.h"
+#include "morsel/revoke.h"
 
 /* file_update_time() for a caller that has no file, and may not sleep. */
 void morsel_stamp(struct morsel *morsel)
 {
-	struct inode *inode = morsel->owner.mapping->host;
+	struct inode *inode = morsel_host(morsel);
+	struct timespec64 now = current_time(inode), mtime = inode_get_mtime(inode);
 
-	inode_set_mtime_to_ts(inode, inode_set_ctime_current(inode));
-	if (morsel->saved)
-		inode->i_sb->s_op->dirty_inode(inode, I_DIRTY_SYNC);
+	/* Threads write to the inode only when the clock has ticked. */
+	if (timespec64_equal(&now, &mtime))
+		return;
+	inode_set_mtime_to_ts(inode, inode_set_ctime_to_ts(inode, now));
+	if (morsel_is_persistent(morsel))
+		morselfs_save_times(inode);
+}
+
+/* Update the times of the morsel that @file leads to. */
+void morsel_file_written(struct file *file)
+{
+	struct morsel_grant *grant = morsel_grant_of(file);
+
+	file_update_time(grant ? grant->source : file);
 }
 
 /* A writable mapping, or a writable slot of a window, is ending. */
@@ -37,12 +49,14 @@ void morsel_sync_times(struct morsel *morsel)
 /* Before mtime is set to a given value, which must stand until a mapping is used again. */
 void morsel_end_mapped_writes(struct morsel *morsel)
 {
+	struct morsel_lock lock;
+
 	if (!(atomic_read(&morsel->written) & MORSEL_TIMES_DUE))
 		return;
-	filemap_invalidate_lock(morsel->owner.mapping);
-	morsel_revoke_frames(morsel, 0, MORSEL_LAST_INDEX);
+	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE);
+	morsel_revoke_all(&lock);
 	atomic_andnot(MORSEL_TIMES_DUE, &morsel->written);
-	filemap_invalidate_unlock(morsel->owner.mapping);
+	morsel_unlock(&lock);
 }
 
 /* Linux has zapped a dirty private entry, or has written to a frame that GUP gave it. */
@@ -51,7 +65,7 @@ static bool morsel_dirty_folio(struct address_space *mapping, struct folio *foli
 	struct morsel *morsel = morsel_of(mapping);
 
 	morsel_mark_written(morsel, MORSEL_FLUSH_DUE);
-	if (READ_ONCE(morsel->revoker) != current)
+	if (!morsel_current_zap(morsel))
 		morsel_stamp_mapped_writes(morsel);
 	return noop_dirty_folio(mapping, folio);
 }

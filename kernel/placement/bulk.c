@@ -4,20 +4,25 @@
  * price that a fault could pay. But fallocate() is about to use many, so it can take them
  * in large pieces without reserving anything.
  */
-#include "frames/counters.h"
-#include "frames/frames.h"
+#include "placement/placement.h"
 
 /* Only what is free already: contiguity is worth no reclaim and no compaction. */
 #define BULK_GFP	((MORSEL_NODE_GFP & ~__GFP_RECLAIM) | __GFP_HARDWALL | __GFP_NOMEMALLOC | \
 			 __GFP_NOWARN)
 
-/* The caller is about to fill @missing holes below the index @end. */
-void morsel_bulk_begin(struct morsel_bulk *bulk, u64 end, u64 missing)
+/* The caller is about to fill @missing holes. */
+void morsel_bulk_begin(struct morsel_owner *owner, u64 missing)
 {
-	bulk->missing = missing;
-	bulk->max_order = MAX_PAGE_ORDER;
-	WRITE_ONCE(bulk->end, end);
-	WRITE_ONCE(bulk->task, current);
+	struct morsel_placement_state *state;
+
+	if (owner->source != &morsel_ram || missing < 2)
+		return;
+	state = morsel_placement_get(owner);
+	if (!state)
+		return;
+	state->bulk.missing = missing;
+	state->bulk.max_order = MAX_PAGE_ORDER;
+	WRITE_ONCE(state->bulk.task, current);
 }
 
 static bool bulk_refill(struct morsel_bulk *bulk)
@@ -38,25 +43,29 @@ static bool bulk_refill(struct morsel_bulk *bulk)
 	return false;
 }
 
-/* As morsel_page_alloc(). */
-struct page *morsel_bulk_alloc(struct morsel_bulk *bulk)
+/* Like morsel_page_alloc(), but NULL also if the caller has begun no bulk. */
+struct page *morsel_bulk_alloc(struct morsel_owner *owner)
 {
+	struct morsel_bulk *bulk = &READ_ONCE(owner->placement)->bulk;
 	struct page *page;
 
-	if (!bulk->at_hand && !bulk_refill(bulk))
-		return morsel_page_alloc(0);
+	if (READ_ONCE(bulk->task) != current || (!bulk->at_hand && !bulk_refill(bulk)))
+		return NULL;
 	page = pfn_to_page(bulk->pfn++);
 	bulk->at_hand--;
-	morsel_folio_prepare(page_folio(page));
-	morsel_count_shmem(page_folio(page), 1);
+	morsel_folio_enter(page_folio(page));
 	return page;
 }
 
 /* Pages are left over after an error, or if faults have filled some of the holes. */
-void morsel_bulk_end(struct morsel_bulk *bulk)
+void morsel_bulk_end(struct morsel_owner *owner)
 {
+	struct morsel_bulk *bulk;
+
+	if (!READ_ONCE(owner->placement))
+		return;
+	bulk = &owner->placement->bulk;
 	WRITE_ONCE(bulk->task, NULL);
-	WRITE_ONCE(bulk->end, 0);
 	for (; bulk->at_hand; bulk->at_hand--)
 		put_page(pfn_to_page(bulk->pfn++));
 }

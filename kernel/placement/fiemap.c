@@ -31,9 +31,12 @@ static bool extent_continues(const struct extent *extent, const struct extent *n
 static struct extent extent_find(struct morsel *morsel, pgoff_t first, pgoff_t last)
 {
 	struct extent extent = { 0 }, next;
+	struct morsel_lock lock;
 	pgoff_t index;
 
-	filemap_invalidate_lock_shared(morsel->owner.mapping);
+	if (first > last)
+		return extent;
+	morsel_lock(&lock, morsel, first, last, MORSEL_SHARED);
 	extent.index = morsel_tree_seek(&morsel->tree, first, last, true);
 	last = morsel_node_last(1, extent.index, last);
 	for (index = extent.index; index <= last; index++) {
@@ -51,7 +54,7 @@ static struct extent extent_find(struct morsel *morsel, pgoff_t first, pgoff_t l
 		else
 			break;
 	}
-	filemap_invalidate_unlock_shared(morsel->owner.mapping);
+	morsel_unlock(&lock);
 	return extent;
 }
 
@@ -65,7 +68,7 @@ static int extent_report(struct fiemap_extent_info *info, const struct extent *e
 				       PFN_PHYS(extent->frames), flags);
 }
 
-int morselfs_fiemap(struct inode *inode, struct fiemap_extent_info *info, u64 start, u64 len)
+int morsel_fiemap(struct inode *inode, struct fiemap_extent_info *info, u64 start, u64 len)
 {
 	struct morsel *morsel = morselfs_morsel(inode);
 	struct extent extent, next;
@@ -73,7 +76,7 @@ int morselfs_fiemap(struct inode *inode, struct fiemap_extent_info *info, u64 st
 	u32 flags;
 	int err;
 
-	if (morsel->is_window)
+	if (morsel_is_window(morsel))
 		return -EOPNOTSUPP;
 	err = fiemap_prep(inode, info, start, &len, 0);
 	if (err)

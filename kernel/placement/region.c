@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The frames of a region. Allocating and freeing take no lock. A frame is cleared when it
+ * A region: memory that a store sets aside when it is mounted, as its source of frames.
+ * Allocating and freeing take no lock. A frame is cleared when it
  * is allocated, as Linux would. Tables come from the kernel's allocator.
  *
  * The store's count decides who gets a frame: whoever has been charged will find one.
@@ -8,10 +9,33 @@
 #include <linux/highmem.h>
 #include <linux/sched/signal.h>
 
-#include "frames/counters.h"
-#include "frames/frames.h"
+#include "placement/placement.h"
 
 #define PINNED_TICK	(HZ / 5)
+
+/**
+ * struct morsel_region - has one reference to each of its pages that is in no tree
+ * @source: of its store
+ * @space: the free ones, not cleared. Who takes one out of it has it. It spans from the
+ *	first page to the last, and what lies between and is not ours is never free.
+ * @pinned: freed, but something still refers to them
+ * @store: is charged for the pages in use
+ * @withheld: those that it is charged for besides, being pinned or bad
+ * @work: frees the pinned ones once they are not
+ */
+struct morsel_region {
+	struct morsel_source source;
+	struct morsel_space space;
+	struct morsel_set pinned;
+	struct morsel_store *store;
+	atomic_long_t withheld;
+	struct delayed_work work;
+};
+
+static struct morsel_region *region_of(struct morsel_source *source)
+{
+	return container_of(source, struct morsel_region, source);
+}
 
 static struct page *region_page(struct morsel_region *region, u64 block)
 {
@@ -76,11 +100,10 @@ static bool block_take(struct morsel_region *region, u64 block)
 	return false;
 }
 
-/* A cleared frame for @index, for a caller that the store has been charged for; or NULL. */
-struct page *morsel_region_alloc(struct morsel_owner *owner, u64 index)
+static struct page *region_alloc(struct morsel_owner *owner, u64 index)
 {
-	struct morsel_region *region = owner->store->region;
-	u64 block = morsel_steer(owner, &region->space, index);
+	struct morsel_region *region = region_of(owner->source);
+	u64 block = morsel_choose_block(owner, &region->space, index);
 	struct page *page;
 
 	while (!block_take(region, block)) {
@@ -89,25 +112,23 @@ struct page *morsel_region_alloc(struct morsel_owner *owner, u64 index)
 		/* A racer in the set can hide it for a moment, or it has gone bad. */
 		if (block == MORSEL_NO_BLOCK &&
 		    (!morsel_store_fits(region->store, 0) || schedule_timeout_killable(1)))
-			return NULL;
+			return ERR_PTR(-ENOSPC);
 	}
 	page = region_page(region, block);
 	/* Before the clearing, so that is_being_populated() errs only for a moment. */
 	morsel_frame_name(owner, index, page);
 	clear_highpage(page);
-	morsel_count_shmem(page_folio(page), 1);
+	morsel_folio_enter(page_folio(page));
 	return page;
 }
 
-/* The caller goes on to return the charge. */
-void morsel_region_free(struct morsel_region *region, struct page *page)
+static void region_put(struct morsel_owner *owner, struct page *page)
 {
+	struct morsel_region *region = region_of(owner->source);
 	struct folio *folio = page_folio(page);
 
-	folio->mapping = NULL;
-	folio->private = NULL;
 	morsel_folio_munlock(folio);
-	morsel_count_shmem(folio, -1);
+	morsel_folio_leave(folio);
 	if (morsel_page_is_reusable(page))
 		morsel_set_put(&region->space.free, region_block(region, page), 1);
 	else
@@ -118,12 +139,12 @@ void morsel_region_free(struct morsel_region *region, struct page *page)
 static int region_fill(struct morsel_region *region, struct list_head *pages)
 {
 	unsigned long first = ULONG_MAX, last = 0;
-	struct page *page, *next;
+	struct list_head *link, *next;
 	int err;
 
-	list_for_each_entry(page, pages, lru) {
-		first = min(first, page_to_pfn(page));
-		last = max(last, page_to_pfn(page));
+	list_for_each(link, pages) {
+		first = min(first, page_to_pfn(morsel_chain_page(link)));
+		last = max(last, page_to_pfn(morsel_chain_page(link)));
 		cond_resched();
 	}
 	err = morsel_space_init(&region->space, first, last - first + 1) ?:
@@ -131,10 +152,9 @@ static int region_fill(struct morsel_region *region, struct list_head *pages)
 	if (err)
 		return err;
 
-	list_for_each_entry_safe(page, next, pages, lru) {
-		list_del(&page->lru);
-		morsel_folio_prepare(page_folio(page));
-		morsel_set_put(&region->space.free, region_block(region, page), 1);
+	list_for_each_safe(link, next, pages) {
+		list_del(link);
+		morsel_set_put(&region->space.free, region_block(region, morsel_chain_page(link)), 1);
 		cond_resched();
 	}
 	return 0;
@@ -145,28 +165,6 @@ static void region_free(struct morsel_region *region)
 	morsel_set_destroy(&region->pinned);
 	morsel_space_destroy(&region->space);
 	kfree(region);
-}
-
-/* Give @store, which is still empty, a region of @blocks, and that size. */
-int morsel_region_create(struct morsel_store *store, u64 blocks)
-{
-	struct morsel_region *region = kzalloc(sizeof(*region), GFP_KERNEL);
-	LIST_HEAD(pages);
-	int err;
-
-	if (!region)
-		return -ENOMEM;
-	err = morsel_carve(&pages, blocks) ?: region_fill(region, &pages);
-	if (err) {
-		morsel_carve_undo(&pages);
-		region_free(region);
-		return err;
-	}
-	INIT_DELAYED_WORK(&region->work, region_work);
-	region->store = store;
-	store->region = region;
-	store->limit = blocks;
-	return 0;
 }
 
 static void put_pages_of(struct morsel_region *region, struct morsel_set *set)
@@ -180,11 +178,40 @@ static void put_pages_of(struct morsel_region *region, struct morsel_set *set)
 }
 
 /* Every tree has gone. A page that is still pinned is freed by whoever lets go of it last. */
-void morsel_region_destroy(struct morsel_region *region)
+static void region_destroy(struct morsel_source *source)
 {
+	struct morsel_region *region = region_of(source);
+
 	disable_delayed_work_sync(&region->work);
 	put_pages_of(region, &region->space.free);
 	put_pages_of(region, &region->pinned);
 	withhold(region, -atomic_long_read(&region->withheld));
 	region_free(region);
+}
+
+static const struct morsel_source_ops region_ops = {
+	.alloc = region_alloc, .free = region_put, .destroy = region_destroy, .owns_pages = true,
+};
+
+/* Give @store, which is still empty, a region of @blocks, and that size. */
+int morsel_region_create(struct morsel_store *store, u64 blocks)
+{
+	struct morsel_region *region = kzalloc(sizeof(*region), GFP_KERNEL);
+	LIST_HEAD(pages);
+	int err;
+
+	if (!region)
+		return -ENOMEM;
+	err = morsel_take_memory(&pages, blocks) ?: region_fill(region, &pages);
+	if (err) {
+		morsel_return_memory(&pages);
+		region_free(region);
+		return err;
+	}
+	INIT_DELAYED_WORK(&region->work, region_work);
+	region->store = store;
+	region->source.ops = &region_ops;
+	store->source = &region->source;
+	store->limit = blocks;
+	return 0;
 }

@@ -10,8 +10,7 @@
 #include <linux/module.h>
 #include <linux/sched/signal.h>
 
-#include "frames/counters.h"
-#include "frames/frames.h"
+#include "pmem/pmem.h"
 
 #define TICK		(HZ / 50)
 #define PINNED_TICK	(HZ / 5)
@@ -163,16 +162,10 @@ static bool block_claim(struct morsel_pmem *pmem, u64 block, struct morsel_owner
 	return false;
 }
 
-/* An RCU head would overlay page->pgmap, but the word after that is ours. */
-static struct llist_node *retired_link(struct page *table)
-{
-	return (struct llist_node *)&table->zone_device_data;
-}
-
 /* Free a table, which walkers may be inside until a grace period has passed. */
 void morsel_block_retire(struct morsel_pmem *pmem, struct page *table)
 {
-	llist_add(retired_link(table), &pmem->retired);
+	llist_add(morsel_retired_link(table), &pmem->retired);
 	blocks_wake(pmem);
 }
 
@@ -183,10 +176,10 @@ static void free_retired(struct morsel_pmem *pmem)
 	if (link)
 		synchronize_rcu();
 	llist_for_each_safe(link, next, link) {
-		struct page *table = container_of((void **)link, struct page, zone_device_data);
+		struct page *table = morsel_retired_table(link);
 
-		table->zone_device_data = NULL;
-		morsel_ptlock_free(page_ptdesc(table));
+		link->next = NULL;
+		morsel_table_destruct(table);
 		morsel_block_free(pmem, table);
 		cond_resched();
 	}
@@ -217,7 +210,7 @@ static u64 block_find(struct morsel_pmem *pmem)
 	u64 block;
 
 	/* Runs grow upwards, so what belongs to none is packed at the end of the device. */
-	if (READ_ONCE(pmem->store->steers)) {
+	if (READ_ONCE(pmem->store->is_contiguous)) {
 		block = morsel_set_last(&pmem->space.free);
 		while (block != MORSEL_NO_BLOCK) {
 			u64 tried = block;
@@ -262,8 +255,8 @@ struct page *morsel_block_alloc(struct morsel_pmem *pmem)
 /* The same for the frame at @index, if possible the block that continues its run. */
 struct page *morsel_block_alloc_frame(struct morsel_owner *owner, u64 index)
 {
-	struct morsel_pmem *pmem = owner->store->pmem;
-	u64 block = morsel_steer(owner, &pmem->space, index);
+	struct morsel_pmem *pmem = morsel_store_pmem(owner->store);
+	u64 block = morsel_choose_block(owner, &pmem->space, index);
 
 	if (!block_claim(pmem, block, owner, index))
 		return morsel_block_alloc(pmem);
@@ -302,8 +295,8 @@ static bool run_claim(struct morsel_pmem *pmem, u64 first)
  */
 struct page *morsel_block_alloc_run(struct morsel_owner *owner, u64 index)
 {
-	struct morsel_pmem *pmem = owner->store->pmem;
-	u64 block = morsel_steer_huge(owner, &pmem->space, index);
+	struct morsel_pmem *pmem = morsel_store_pmem(owner->store);
+	u64 block = morsel_choose_huge(owner, &pmem->space, index);
 	unsigned int tries = 0;
 
 	while (block == MORSEL_NO_BLOCK || !run_claim(pmem, block)) {
@@ -323,17 +316,15 @@ void morsel_block_free(struct morsel_pmem *pmem, struct page *page)
 {
 	struct folio *folio = page_folio(page);
 
-	folio->mapping = NULL;
-	folio->index = 0;
-	folio->private = NULL;
-	if (folio->flags & (BIT(PG_checked) | BIT(PG_referenced) | BIT(PG_dirty))) {
-		folio_clear_checked(folio);
+	morsel_folio_rename(folio, NULL, 0);
+	*morsel_frame_state(page) = 0;
+	if (folio->flags & (BIT(PG_referenced) | BIT(PG_dirty))) {
 		folio_clear_referenced(folio);
 		folio_clear_dirty(folio);
 	}
-	/* Linux locks a device's page that is mapped privately, and never unlocks it. */
-	if (folio_test_mlocked(folio) && folio_test_clear_mlocked(folio))
-		zone_stat_sub_folio(folio, NR_MLOCK);
+	morsel_folio_munlock(folio);
+	if (PageHWPoison(page) && morsel_set_remove(&pmem->sets[MORSEL_BAD], block_of(pmem, page)))
+		atomic_dec(&pmem->store->bad_blocks);
 	if (!block_withhold(pmem, block_of(pmem, page)))
 		block_put(pmem, MORSEL_FREED, block_of(pmem, page), 1);
 	blocks_wake(pmem);
@@ -496,13 +487,21 @@ void morsel_blocks_close(struct morsel_pmem *pmem)
 		module_put(THIS_MODULE);
 }
 
-int __init morsel_blocks_module_init(void)
+int __init morsel_pmem_init(void)
 {
+	int err;
+
 	queue = alloc_workqueue("morselfs", WQ_UNBOUND | WQ_FREEZABLE, 0);
-	return queue ? 0 : -ENOMEM;
+	if (!queue)
+		return -ENOMEM;
+	err = morsel_hibernation_init();
+	if (err)
+		destroy_workqueue(queue);
+	return err;
 }
 
-void morsel_blocks_module_exit(void)
+void morsel_pmem_exit(void)
 {
+	morsel_hibernation_exit();
 	destroy_workqueue(queue);
 }

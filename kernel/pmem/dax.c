@@ -2,11 +2,10 @@
 /* Opening a DAX device, flushing it, and closing it. */
 #include <linux/blkdev.h>
 #include <linux/dax.h>
-#include <linux/mem_encrypt.h>
 #include <linux/memremap.h>
 #include <linux/pfn_t.h>
 
-#include "frames/frames.h"
+#include "pmem/pmem.h"
 
 #define FSDAX_ADVICE	"try 'ndctl create-namespace -f -e NAMESPACE -m fsdax', which erases it"
 
@@ -79,8 +78,7 @@ static const char *pmem_claim(struct morsel_pmem *pmem)
 	u64 start;
 	int id;
 
-	if (sme_get_me_mask() ||
-	    (morsel_frame_bits & ~MORSEL_FRAME_FREE_BITS) != MORSEL_FRAME_BITS)
+	if (!morsel_entries_fit_format())
 		return "the format needs a CPU with NX, and memory that is not encrypted";
 	if (!blk_queue_dax(bdev_get_queue(bdev)))
 		return "it is not persistent memory in fsdax mode; " FSDAX_ADVICE;

@@ -3,7 +3,7 @@
 #ifndef MORSEL_PMEM_FORMAT_H
 #define MORSEL_PMEM_FORMAT_H
 
-#include "tree/entry.h"
+#include "tree/share.h"
 
 #define MORSEL_MAGIC		0x73666c6573726f6dULL	/* "morselfs" */
 #define MORSEL_VERSION		1
@@ -93,14 +93,6 @@ struct morsel_inode {
 	u64 unused[3];
 };
 
-/* Why a write to a shared frame of a file must find a block. */
-enum morsel_promise {
-	MORSEL_RESERVED = 1,	/* fallocate() has succeeded on it */
-	MORSEL_COPIED = 2,	/* it is one side of a FICLONE, which is how cp copies */
-	MORSEL_COVERED = 4,	/* the store keeps blocks for all its shared frames */
-	MORSEL_PROMISES = 7
-};
-
 /* The numbers are Linux's. */
 struct morsel_access {
 	u32 mode;
@@ -115,18 +107,8 @@ struct morsel_access {
 #define MORSEL_TYPE_LINK	0120000
 
 /*
- * An entry that is not present, and not zero, has its block's offset in the place of a
- * physical address. It is valid wherever the device lies.
+ * Entries are as in arch/x86/entry.h. One that is not present, and not zero, has its block's offset
+ * in the place of a physical address. It is valid wherever the device lies.
  */
-#define MORSEL_ENTRY_PRESENT	1ULL
-#define MORSEL_ENTRY_ADDRESS	0x000ffffffffff000ULL
-
-/* Present, writable, for user mode, accessed and dirty. */
-#define MORSEL_TABLE_BITS	0x67ULL
-/* Present, for user mode and not executable. */
-#define MORSEL_FRAME_BITS	0x8000000000000005ULL
-/* Accessed, soft-dirty, and what mounting derives anew. */
-#define MORSEL_FRAME_FREE_BITS	\
-	(0x820 | MORSEL_ENTRY_WRITE | MORSEL_ENTRY_DIRTY | MORSEL_ENTRY_FRESH)
 
 #endif /* MORSEL_PMEM_FORMAT_H */

@@ -3,7 +3,7 @@
 #include <linux/fs.h>
 #include <linux/posix_acl_xattr.h>
 
-#include "fs/fs.h"
+#include "pmem/pmem.h"
 
 /**
  * struct loader - one mount
@@ -45,8 +45,8 @@ static int load_item(struct inode *inode, u32 item, u32 kind, const char *data, 
 {
 	size_t name_size = strlen(data) + 1;
 
-	if (kind < ARRAY_SIZE(morselfs_inode(inode)->records))
-		morselfs_inode(inode)->records[kind] = item;
+	if (kind < ARRAY_SIZE(morselfs_inode(inode)->saved->records))
+		morselfs_inode(inode)->saved->records[kind] = item;
 	switch (kind) {
 	case MORSEL_ITEM_TARGET:
 		return morselfs_set_target(inode, data);
@@ -75,7 +75,9 @@ static int load_inode(struct loader *loader, u32 record)
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
 	loader->inodes[record] = inode;
-	morselfs_inode(inode)->records[MORSEL_ITEM_INODE] = record;
+	if (morselfs_saved_init(inode))
+		return -ENOMEM;
+	morselfs_inode(inode)->saved->records[MORSEL_ITEM_INODE] = record;
 	inode->i_ino = record;
 	i_uid_write(inode, access->uid);
 	i_gid_write(inode, access->gid);
@@ -84,7 +86,7 @@ static int load_inode(struct loader *loader, u32 record)
 	inode_set_ctime_to_ts(inode, ns_to_timespec64(saved->times[2]));
 	if (S_ISREG(inode->i_mode)) {
 		morsel_bind(morselfs_morsel(inode), saved);
-		morsel_load(morselfs_morsel(inode), survey);
+		err = morsel_load(morselfs_morsel(inode), survey);
 	}
 
 	for (i = 0; !err && i < survey->by_inode[record].nr_items; i++) {
@@ -94,7 +96,7 @@ static int load_inode(struct loader *loader, u32 record)
 	if (!S_ISDIR(inode->i_mode))
 		set_nlink(inode, survey->by_inode[record].links);
 	/* Pairs with visit_inodes(). */
-	smp_store_release(&morselfs_inode(inode)->is_complete, true);
+	smp_store_release(&morselfs_inode(inode)->saved->is_complete, true);
 	return err ?: morselfs_meta_charge(loader->sb, (survey->by_inode[record].links - 1LL) *
 						       MORSELFS_NAME_COST);
 }

@@ -138,7 +138,7 @@ struct morsel_survey {
 	u32 *inodes;
 	u32 nr_inodes;
 	u8 *blocks;
-	struct morsel_census census;
+	struct morsel_counts census;
 	char *buffer;
 };
 

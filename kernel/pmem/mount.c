@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a persistent store: opening its device, syncing, and closing it. */
 #include <linux/blkdev.h>
+#include <linux/statfs.h>
 
-#include "fs/fs.h"
+#include "morsel/revoke.h"
+#include "pmem/pmem.h"
+
+/* Its inode, its mode, and a short name. */
+#define RECORDS_PER_FILE	3
 
 /* Call @visit for each inode, with no lock held. */
 static void visit_inodes(struct super_block *sb, void (*visit)(struct inode *))
 {
 	struct inode *inode, *held = NULL;
+	struct morselfs_saved *saved;
 
 	spin_lock(&sb->s_inode_list_lock);
 	list_for_each_entry(inode, &sb->s_inodes, i_sb_list) {
@@ -18,7 +24,8 @@ static void visit_inodes(struct super_block *sb, void (*visit)(struct inode *))
 		iput(held);
 		held = inode;
 		/* Pairs with whoever makes it. Until then it has no data, and no mapping. */
-		if (smp_load_acquire(&morselfs_inode(inode)->is_complete))
+		saved = smp_load_acquire(&morselfs_inode(inode)->saved);
+		if (saved && smp_load_acquire(&saved->is_complete))	/* See above. */
 			visit(inode);
 		cond_resched();
 		spin_lock(&sb->s_inode_list_lock);
@@ -27,10 +34,16 @@ static void visit_inodes(struct super_block *sb, void (*visit)(struct inode *))
 	iput(held);
 }
 
+/* A block has gone bad. Only a fault can say so, and none attaches from now on. */
 static void detach_inode(struct inode *inode)
 {
-	if (S_ISREG(inode->i_mode))
-		morsel_detach_all(morselfs_morsel(inode));
+	struct morsel_lock lock;
+
+	if (!S_ISREG(inode->i_mode))
+		return;
+	morsel_lock_all(&lock, morselfs_morsel(inode), MORSEL_EXCLUSIVE);
+	morsel_revoke_all(&lock);
+	morsel_unlock(&lock);
 }
 
 /* A frame may be in any number of morsels, and names only one. */
@@ -43,38 +56,47 @@ static void sync_inode(struct inode *inode)
 {
 	morselfs_save_times(inode);
 	if (S_ISREG(inode->i_mode) && inode->i_nlink)
-		morsel_sync(morselfs_morsel(inode), 0, MORSEL_LAST_INDEX, false);
+		morsel_flush_frames(morselfs_morsel(inode), 0, MORSEL_LAST_INDEX, false);
 }
 
-int morselfs_sync_fs(struct super_block *sb, int wait)
+int morselfs_device_sync(struct super_block *sb)
 {
 	struct morsel_pmem *pmem = morselfs_pmem(sb);
 
-	if (!wait || !pmem)
-		return 0;
 	morsel_poison_poll(pmem);
 	visit_inodes(sb, sync_inode);
 	return morsel_pmem_flush(pmem);
 }
 
-/* For a file of any type, in any store. */
-int morselfs_fsync(struct file *file, loff_t start, loff_t end, int data_only)
+/* For a file of any type. */
+int morselfs_device_fsync(struct inode *inode, loff_t start, loff_t end, bool data_only)
 {
-	struct inode *inode = file_inode(file);
 	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
-	int err = 0;
 
-	if (!pmem)
-		return 0;
 	/* Without the list at hand, this would take time in proportion to the device. */
 	if (pmem->list)
 		morsel_poison_poll(pmem);
 	if (!data_only)
 		morselfs_save_times(inode);
-	if (S_ISREG(inode->i_mode))
-		err = morsel_sync(morsel_of(file->f_mapping), start >> PAGE_SHIFT,
-				  min_t(u64, end >> PAGE_SHIFT, MORSEL_LAST_INDEX), true);
-	return morsel_pmem_flush(pmem) ?: err;
+	if (!S_ISREG(inode->i_mode))
+		return morsel_pmem_flush(pmem);
+	return morsel_sync(morselfs_morsel(inode), start >> PAGE_SHIFT,
+			   min_t(u64, end >> PAGE_SHIFT, MORSEL_LAST_INDEX));
+}
+
+void morselfs_device_statfs(struct super_block *sb, struct kstatfs *stat)
+{
+	struct morsel_pmem *pmem = morselfs_pmem(sb);
+
+	stat->f_bfree = morsel_store_free(pmem->store);
+	stat->f_files = pmem->media.super->records / RECORDS_PER_FILE;
+	stat->f_ffree = READ_ONCE(pmem->media.free_records) / RECORDS_PER_FILE;
+}
+
+int morselfs_device_remount(struct super_block *sb)
+{
+	morsel_blocks_start(morselfs_pmem(sb), morselfs_super(sb)->options.clear_rate);
+	return morselfs_device_sync(sb);
 }
 
 /* A store from before there were UUIDs takes the random one that @sb was made with. */
@@ -105,7 +127,10 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	}
 	super->options.blocks = saved->blocks - morsel_media_first_block(&pmem->media);
 	super->options.inodes = MORSEL_UNLIMITED;
-	morsel_store_use_pmem(&super->store, pmem, super->options.blocks);
+	super->store.limit = super->options.blocks;
+	super->store.source = &pmem->source;
+	pmem->source.ops = &morsel_pmem_ops;
+	pmem->store = &super->store;
 	/* A time is 64 bits of nanoseconds. */
 	sb->s_time_max = KTIME_SEC_MAX - 1;
 	sb->s_time_min = -sb->s_time_max;
@@ -122,7 +147,7 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	return morsel_pmem_flush(pmem);
 }
 
-int morselfs_open_device(struct super_block *sb, struct fs_context *fc)
+int morselfs_device_mount(struct super_block *sb, struct fs_context *fc)
 {
 	struct morsel_survey survey = { 0 };
 	const char *why = NULL;
@@ -148,13 +173,13 @@ int morselfs_open_device(struct super_block *sb, struct fs_context *fc)
 }
 
 /* Before the inodes go. They then leave what is on the device as it is. */
-void morselfs_stop_device(struct super_block *sb)
+void morselfs_device_unmount(struct super_block *sb)
 {
 	struct morsel_pmem *pmem = morselfs_pmem(sb);
 
 	morsel_poison_unwatch(pmem);
 	/* If that fails, the next mount is to recover as from a crash. */
-	if (pmem->is_live && !morselfs_sync_fs(sb, true)) {
+	if (pmem->is_live && !morselfs_device_sync(sb)) {
 		morsel_media_store(&pmem->media, &pmem->media.super->in_use, false);
 		morsel_pmem_flush(pmem);
 	}

@@ -9,7 +9,7 @@
 #include <linux/blkdev.h>
 #include <linux/dax.h>
 
-#include "frames/frames.h"
+#include "pmem/pmem.h"
 
 /* Keeps the holder of a dax_device from going while it is told of an error. */
 DEFINE_MUTEX(morsel_holder_lock);
@@ -63,6 +63,15 @@ static u64 next_listed(struct morsel_pmem *pmem, u64 block)
 	return MORSEL_NO_BLOCK;
 }
 
+/* @block is bad and in use. Nothing is attached until every such block has been freed. */
+void morsel_poison_count(struct morsel_pmem *pmem, u64 block)
+{
+	if (morsel_set_has(&pmem->sets[MORSEL_BAD], block))
+		return;
+	atomic_inc(&pmem->store->bad_blocks);
+	morsel_set_put(&pmem->sets[MORSEL_BAD], block, 1);
+}
+
 /* Mark @block. Returns whether that is news to whoever may have it mapped. */
 static bool poison_block(struct morsel_pmem *pmem, u64 block)
 {
@@ -73,13 +82,13 @@ static bool poison_block(struct morsel_pmem *pmem, u64 block)
 	lockdep_assert_held(&morsel_holder_lock);
 	if (morsel_block_condemn(pmem, block) || was_marked)
 		return false;
-	if (!pmem->is_damaged && (!block || folio_test_checked(page_folio(page)) ||
+	if (!pmem->is_damaged && (!block || morsel_page_is_table(page) ||
 				  block <= READ_ONCE(super->records_used) / MORSEL_BLOCK_RECORDS)) {
 		pr_crit("morselfs: %pg: a table or a record has gone bad; unmount and run fsck\n",
 			file_bdev(pmem->file));
 		WRITE_ONCE(pmem->is_damaged, true);
 	}
-	WRITE_ONCE(pmem->has_poison, true);
+	morsel_poison_count(pmem, block);
 	return true;
 }
 
@@ -142,7 +151,7 @@ int morsel_poison_notify(struct dax_device *dax, u64 offset, u64 len, int flags)
 			continue;
 		poison_block(pmem, block);
 		is_vital |= block < morsel_media_first_block(&pmem->media) ||
-			    folio_test_checked(page_folio(morsel_pmem_page(pmem, block)));
+			    morsel_page_is_table(morsel_pmem_page(pmem, block));
 	}
 	pmem->on_poison(pmem->context);
 	return is_vital || (flags & MF_ACTION_REQUIRED && !(flags & MF_SW_SIMULATED)) ? -EIO : 0;

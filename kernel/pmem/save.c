@@ -2,12 +2,26 @@
 /*
  * Keeping a persistent store's items in step with the inodes and dentries, which are all
  * in memory as in a volatile one. Each call is durable when it returns, and is one
- * change, which a crash leaves done or not. In a volatile store each does nothing.
+ * change, which a crash leaves done or not.
  */
 #include <linux/fs.h>
 #include <linux/posix_acl_xattr.h>
 
-#include "fs/fs.h"
+#include "pmem/pmem.h"
+
+static u32 *records_of(struct inode *inode)
+{
+	return morselfs_inode(inode)->saved->records;
+}
+
+int morselfs_saved_init(struct inode *inode)
+{
+	struct morselfs_saved *saved = kzalloc(sizeof(*saved), GFP_KERNEL_ACCOUNT);
+
+	/* Pairs with visit_inodes(). */
+	smp_store_release(&morselfs_inode(inode)->saved, saved);
+	return saved ? 0 : -ENOMEM;
+}
 
 static int change(struct inode *inode, struct morsel_item *add, unsigned int nr_add,
 		  const u32 *drop, unsigned int nr_drop)
@@ -21,7 +35,7 @@ static int change(struct inode *inode, struct morsel_item *add, unsigned int nr_
 static struct morsel_item item_of(struct inode *owner, u32 kind, const void *data, size_t length)
 {
 	return (struct morsel_item){
-		.kind = kind, .owner = morselfs_inode(owner)->records[MORSEL_ITEM_INODE],
+		.kind = kind, .owner = records_of(owner)[MORSEL_ITEM_INODE],
 		.head = data, .head_length = length,
 	};
 }
@@ -36,7 +50,7 @@ static struct morsel_access access_of(struct inode *inode)
 /* Replace up to two of the items that an inode has one of. One without data only goes. */
 static int replace_items(struct inode *inode, struct morsel_item *items, unsigned int count)
 {
-	u32 *records = morselfs_inode(inode)->records, drop[2];
+	u32 *records = records_of(inode), drop[2];
 	unsigned int i;
 	int err;
 
@@ -54,34 +68,48 @@ int morselfs_save_inode(struct inode *inode)
 	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
 	struct morsel_access access = access_of(inode);
 	struct morsel_inode saved = { 0 };
-	struct morsel_item items[] = {
-		item_of(inode, MORSEL_ITEM_INODE, &saved, sizeof(saved)),
-		item_of(inode, MORSEL_ITEM_ACCESS, &access, sizeof(access)),
-	};
-	int err = pmem ? replace_items(inode, items, 2) : 0;
+	int err = morselfs_saved_init(inode);
+	struct morsel_item items[2];
 
-	if (!pmem || err)
+	if (err)
+		return err;
+	items[0] = item_of(inode, MORSEL_ITEM_INODE, &saved, sizeof(saved));
+	items[1] = item_of(inode, MORSEL_ITEM_ACCESS, &access, sizeof(access));
+	err = replace_items(inode, items, 2);
+	if (err)
 		return err;
 	inode->i_ino = items[0].record;
 	if (S_ISREG(inode->i_mode))
 		morsel_bind(morselfs_morsel(inode), morsel_media_inode(&pmem->media, inode->i_ino));
 	morselfs_save_times(inode);
+	/* Pairs with visit_inodes(). */
+	smp_store_release(&morselfs_inode(inode)->saved->is_complete, true);
 	return 0;
 }
 
-/* Its tree, its names and its extended attributes have gone. */
-void morselfs_drop_inode(struct inode *inode)
+/* @inode is being evicted. Whether the store is live does not change until that has ended. */
+void morselfs_drop_begin(struct inode *inode)
 {
-	struct morselfs_inode *info = morselfs_inode(inode);
+	down_read(&morselfs_pmem(inode->i_sb)->live_lock);
+}
 
-	if (info->records[MORSEL_ITEM_INODE] && morselfs_pmem(inode->i_sb)->is_live)
-		change(inode, NULL, 0, info->records, ARRAY_SIZE(info->records));
+/* Its tree, its names and its extended attributes have gone. */
+void morselfs_drop_end(struct inode *inode)
+{
+	struct morselfs_saved *saved = morselfs_inode(inode)->saved;
+	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
+
+	if (saved && saved->records[MORSEL_ITEM_INODE] && pmem->is_live)
+		change(inode, NULL, 0, saved->records, ARRAY_SIZE(saved->records));
+	up_read(&pmem->live_lock);
+	morselfs_inode(inode)->saved = NULL;
+	kfree(saved);
 }
 
 /* Each is a store of its own, and racers may leave the older of two values. */
 void morselfs_save_times(struct inode *inode)
 {
-	u32 record = morselfs_inode(inode)->records[MORSEL_ITEM_INODE];
+	u32 record = morselfs_inode(inode)->saved ? records_of(inode)[MORSEL_ITEM_INODE] : 0;
 	struct timespec64 times[] = {
 		inode_get_atime(inode), inode_get_mtime(inode), inode_get_ctime(inode)
 	};
@@ -99,7 +127,7 @@ void morselfs_save_times(struct inode *inode)
 /* The mode and the owner, if they have changed. */
 int morselfs_save_access(struct inode *inode)
 {
-	u32 record = morselfs_inode(inode)->records[MORSEL_ITEM_ACCESS];
+	u32 record = records_of(inode)[MORSEL_ITEM_ACCESS];
 	struct morsel_access access = access_of(inode), saved;
 	struct morsel_item item = item_of(inode, MORSEL_ITEM_ACCESS, &access, sizeof(access));
 
@@ -119,10 +147,8 @@ int morselfs_save_acl(struct inode *inode, int type, const struct posix_acl *acl
 	void *value = NULL;
 	int err;
 
-	if (!acl && !morselfs_inode(inode)->records[kind])
+	if (!acl && !records_of(inode)[kind])
 		return morselfs_save_access(inode);
-	if (!morselfs_pmem(inode->i_sb))
-		return 0;
 	if (acl) {
 		value = kvmalloc(size, GFP_KERNEL);
 		if (!value)
@@ -140,7 +166,7 @@ int morselfs_save_target(struct inode *inode)
 {
 	struct morsel_item item = item_of(inode, MORSEL_ITEM_TARGET, inode->i_link, inode->i_size);
 
-	return morselfs_pmem(inode->i_sb) ? replace_items(inode, &item, 1) : 0;
+	return replace_items(inode, &item, 1);
 }
 
 /* Replace the attribute at @old, if that is not 0, by one that has *@new, if that is not NULL. */
@@ -148,10 +174,9 @@ int morselfs_save_xattr(struct inode *inode, u32 old, const char *name, const vo
 			size_t size, u32 *new)
 {
 	struct morsel_item item = item_of(inode, MORSEL_ITEM_ATTRIBUTE, name, strlen(name) + 1);
-	struct morsel_pmem *pmem = morselfs_pmem(inode->i_sb);
 	int err;
 
-	if (!pmem || !pmem->is_live)
+	if (!morselfs_pmem(inode->i_sb)->is_live)
 		return 0;
 	item.tail = value;
 	item.tail_length = size;
@@ -165,7 +190,7 @@ int morselfs_save_xattr(struct inode *inode, u32 old, const char *name, const vo
 static struct morsel_item name_item(struct dentry *dentry, struct inode *inode)
 {
 	struct morsel_item item = item_of(d_inode(dentry->d_parent), MORSEL_ITEM_NAME,
-					  &morselfs_inode(inode)->records[MORSEL_ITEM_INODE],
+					  &records_of(inode)[MORSEL_ITEM_INODE],
 					  sizeof(u32));
 
 	item.tail = dentry->d_name.name;
@@ -180,8 +205,6 @@ int morselfs_save_name(struct dentry *dentry, struct inode *inode)
 	u32 old = dentry->d_time;
 	int err;
 
-	if (!morselfs_pmem(dentry->d_sb))
-		return 0;
 	if (inode)
 		item = name_item(dentry, inode);
 	err = change(d_inode(dentry->d_parent), &item, !!inode, &old, !inode);
@@ -197,8 +220,6 @@ int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *
 	struct morsel_item items[2] = { 0 };
 	int err;
 
-	if (!morselfs_pmem(old->d_sb))
-		return 0;
 	items[0] = name_item(new, d_inode(old));
 	if (heir)
 		items[1] = name_item(old, d_inode(heir));

@@ -107,6 +107,7 @@ static bool piece_is_examined(struct morsel_clone *clone, struct piece *piece)
 {
 	return piece->from_leaf.entry &&
 	       (piece->count < MORSEL_SLOTS || clone->scan || clone->protect ||
+		READ_ONCE(*morsel_node_state(piece->from_leaf)) & MORSEL_LEAF_HAD_PTES ||
 		morsel_leaf_may_be_pinned(clone->from, piece->from, piece->from_leaf));
 }
 
@@ -145,7 +146,7 @@ int morsel_clone_prepare(struct morsel_clone *clone)
 {
 	int err = 0;
 
-	clone->needs = (struct morsel_census){ 0 };
+	clone->needs = (struct morsel_counts){ 0 };
 	/* Only leaf tables hold shared frames, so neither root may be a frame. */
 	if (!clone->height)
 		clone->height = 1;

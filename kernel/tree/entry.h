@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The geometry of a morsel and the format of its entries, both x86-64's.
+ * The geometry of a morsel.
  *
- * A node of order 0 is a frame. A node of order n > 0 is a table of 512 slots,
+ * A node of order 0 is a frame. A node of order n > 0 is a table of 512 entries,
  * each for a node of order n - 1: Linux calls orders 1 to 4 PTE, PMD, PUD and
  * P4D tables. An index counts frames from the start of the morsel.
  */
@@ -10,17 +10,11 @@
 #define MORSEL_TREE_ENTRY_H
 
 #include "platform.h"
+#include "arch/x86/entry.h"
 
-#define MORSEL_TABLE_SHIFT	9
 #define MORSEL_SLOTS		(1U << MORSEL_TABLE_SHIFT)
-#define MORSEL_MAX_ORDER	4
 #define MORSEL_NODE_SIZE	(MORSEL_SLOTS * sizeof(u64))
 #define MORSEL_LAST_INDEX	((1ULL << (MORSEL_TABLE_SHIFT * MORSEL_MAX_ORDER)) - 1)
-
-#define MORSEL_ENTRY_WRITE	(1ULL << 1)
-#define MORSEL_ENTRY_DIRTY	(1ULL << 6)
-/* Ignored by the MMU and by Linux; see morsel_tree_settle(). */
-#define MORSEL_ENTRY_FRESH	(1ULL << 55)
 
 /* A node, named by the entry that points to it. No node has the entry 0. */
 struct morsel_node {
@@ -38,7 +32,6 @@ struct morsel_node {
 extern u64 morsel_absent[MORSEL_MAX_ORDER];
 
 /* A root is one word, which keeps its order in bits that no entry uses. */
-#define MORSEL_ROOT_SHIFT	52
 #define MORSEL_ROOT_ORDER	(7ULL << MORSEL_ROOT_SHIFT)
 
 static inline u64 morsel_root_pack(struct morsel_node root)
@@ -95,17 +88,6 @@ static inline u64 morsel_node_last(unsigned int order, u64 index, u64 last)
 {
 	index |= morsel_order_frames(order) - 1;
 	return index < last ? index : last;
-}
-
-/* Dirty goes with write: dirty but not writable encodes a shadow stack. */
-static inline u64 morsel_entry_read_only(u64 entry)
-{
-	return entry & ~(MORSEL_ENTRY_WRITE | MORSEL_ENTRY_DIRTY | MORSEL_ENTRY_FRESH);
-}
-
-static inline u64 morsel_entry_writable(u64 entry)
-{
-	return entry | MORSEL_ENTRY_WRITE | MORSEL_ENTRY_DIRTY;
 }
 
 #endif /* MORSEL_TREE_ENTRY_H */

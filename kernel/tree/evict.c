@@ -20,8 +20,6 @@ bool morsel_table_is_empty(struct morsel_node table)
 	return true;
 }
 
-static void node_release(struct morsel_tree *tree, struct morsel_node node, u64 index);
-
 /* Evict [@first, @last], which lies under @node. Returns true if @node can go too. */
 static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 first, u64 last,
 		       bool keep_upper)
@@ -41,7 +39,7 @@ static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 fi
 			continue;
 
 		morsel_node_replace(tree, node, index, nothing);
-		node_release(tree, child, index);
+		morsel_node_release(tree, child, index);
 	}
 	cond_resched();
 	return (node.order == 1 || !keep_upper) && morsel_table_is_empty(node);
@@ -77,7 +75,8 @@ void morsel_leaf_release(struct morsel_tree *tree, struct morsel_node leaf, u64 
 	morsel_node_free(tree, leaf);
 }
 
-static void node_release(struct morsel_tree *tree, struct morsel_node node, u64 index)
+/* Let go of @node, which has left the tree at @index. */
+void morsel_node_release(struct morsel_tree *tree, struct morsel_node node, u64 index)
 {
 	if (!node.order) {
 		if (!tree->is_mirror)
@@ -108,5 +107,53 @@ void morsel_tree_evict(struct morsel_tree *tree, u64 first, u64 last, bool keep_
 	if (!root.entry || first > last || !node_evict(tree, root, first, last, keep_upper))
 		return;
 	morsel_node_replace(tree, nothing, 0, nothing);
-	node_release(tree, root, first);
+	morsel_node_release(tree, root, first);
+}
+
+/* Whether all the frames under @leaf lie in [@first, @last], a part of its span. */
+static bool leaf_is_within(struct morsel_node leaf, u64 first, u64 last)
+{
+	u64 index;
+
+	for (index = last + 1; index < first + MORSEL_SLOTS; index++)
+		if (morsel_table_child(leaf, index).entry)
+			return false;
+	return true;
+}
+
+/**
+ * morsel_tree_take_range() - the first half of evicting, for a caller that flushes before it frees
+ * @tree: the tree
+ * @first: the first index
+ * @last: the last index
+ * @taken: gets the leaf tables that would be left empty, and the frames of the others
+ *
+ * Shared leaf tables are treated as by morsel_tree_evict(). Upper tables stay.
+ *
+ * Return: the number of nodes in @taken, each of which needs morsel_node_release().
+ */
+u64 morsel_tree_take_range(struct morsel_tree *tree, u64 first, u64 last,
+			   struct morsel_taken *taken)
+{
+	u64 count = 0, index, end;
+
+	for (; first <= last; first = end + 1) {
+		struct morsel_node node = morsel_tree_find(tree, first, 1);
+
+		end = morsel_node_last(1, first, last);
+		if (node.entry && leaf_is_within(node, first, end)) {
+			morsel_tree_set(tree, first, (struct morsel_node){ .order = 1 });
+			taken[count++] = (struct morsel_taken){ node, first - first % MORSEL_SLOTS };
+			continue;
+		}
+		/* Without a leaf table, the root may be the frame at index 0. */
+		if (node.entry ? morsel_node_is_shared(node) : first)
+			continue;
+		for (index = first; index <= end; index++) {
+			node = morsel_tree_take(tree, index);
+			if (node.entry)
+				taken[count++] = (struct morsel_taken){ node, index };
+		}
+	}
+	return count;
 }

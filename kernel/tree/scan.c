@@ -95,23 +95,23 @@ u64 morsel_tree_diff(struct morsel_tree *a, struct morsel_tree *b, u64 first, u6
 			 differing);
 }
 
-static void census_add(struct morsel_census *census, unsigned int order, s64 nodes)
+static void counts_add(struct morsel_counts *counts, unsigned int order, s64 nodes)
 {
 	if (order)
-		census->tables += nodes;
+		counts->tables += nodes;
 	else
-		census->frames += nodes;
+		counts->frames += nodes;
 }
 
 /* Take @node and all that it holds in [@first, @last] off the @missing. */
 static void node_discount(struct morsel_node node, u64 first, u64 last,
-			  struct morsel_census *missing)
+			  struct morsel_counts *missing)
 {
 	u64 index, end;
 
 	if (!node.entry)
 		return;
-	census_add(missing, node.order, -1);
+	counts_add(missing, node.order, -1);
 	if (!node.order)
 		return;
 
@@ -123,18 +123,18 @@ static void node_discount(struct morsel_node node, u64 first, u64 last,
 }
 
 /* What populating [@first, @last] under a root of at least @height would allocate. */
-struct morsel_census morsel_tree_missing(struct morsel_tree *tree, u64 first, u64 last,
+struct morsel_counts morsel_tree_missing(struct morsel_tree *tree, u64 first, u64 last,
 					 unsigned int height)
 {
 	struct morsel_node root = morsel_tree_root(tree);
 	u64 end = morsel_node_last(root.order, 0, last);
-	struct morsel_census missing = { 0 };
+	struct morsel_counts missing = { 0 };
 	unsigned int order;
 
 	for (order = 0; order <= height || order <= root.order; order++) {
 		unsigned int shift = MORSEL_TABLE_SHIFT * order;
 
-		census_add(&missing, order, (last >> shift) - (first >> shift) + 1);
+		counts_add(&missing, order, (last >> shift) - (first >> shift) + 1);
 		/* Growing stacks tables on the old root, off the paths to the range. */
 		if (root.entry && order > root.order && first >> shift)
 			missing.tables++;

@@ -2,10 +2,6 @@
 /* Counting the holders of leaf tables and frames, and getting one's own again. */
 #include "tree/share.h"
 
-/* A node's state: how many hold it besides the first, and one flag. */
-#define STATE_EXPOSED	(1ULL << 63)
-#define STATE_OTHERS	(STATE_EXPOSED - 1)
-
 static u64 state_of(struct morsel_node node)
 {
 	/* Pairs with node_put(): who finds itself alone finds the others done. */
@@ -14,13 +10,13 @@ static u64 state_of(struct morsel_node node)
 
 bool morsel_node_is_shared(struct morsel_node node)
 {
-	return state_of(node) & STATE_OTHERS;
+	return state_of(node) & MORSEL_OTHER_HOLDERS;
 }
 
 /* Whether @leaf may have writable entries from before it was shared. */
 bool morsel_leaf_is_exposed(struct morsel_node leaf)
 {
-	return state_of(leaf) & STATE_EXPOSED;
+	return state_of(leaf) & MORSEL_LEAF_EXPOSED;
 }
 
 /* Returns true, and changes nothing, if the caller is the only holder. */
@@ -30,7 +26,7 @@ static bool node_put(struct morsel_node node)
 
 	do {
 		state = state_of(node);
-		if (!(state & STATE_OTHERS))
+		if (!(state & MORSEL_OTHER_HOLDERS))
 			return true;
 	} while (cmpxchg(morsel_node_state(node), state, state - 1) != state);
 	return false;
@@ -39,7 +35,7 @@ static bool node_put(struct morsel_node node)
 static void leaf_end_exposure(struct morsel_node leaf)
 {
 	/* Pairs with state_of(): whoever finds the flag clear finds the entries as they stay. */
-	smp_store_release(morsel_node_state(leaf), state_of(leaf) & ~STATE_EXPOSED);
+	smp_store_release(morsel_node_state(leaf), state_of(leaf) & ~MORSEL_LEAF_EXPOSED);
 }
 
 /*
@@ -91,16 +87,29 @@ bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u6
 	return true;
 }
 
+/*
+ * A private PTE is about to map a frame under @leaf, and may be pinned through unannounced. The
+ * next snapshot therefore looks at every frame there, and clears the flag if none is pinned.
+ */
+void morsel_leaf_note_pte(struct morsel_node leaf)
+{
+	if (!leaf.entry || state_of(leaf) & MORSEL_LEAF_HAD_PTES)
+		return;
+	morsel_table_lock(leaf);
+	WRITE_ONCE(*morsel_node_state(leaf), state_of(leaf) | MORSEL_LEAF_HAD_PTES);
+	morsel_table_unlock(leaf);
+}
+
 /* Count one more holder, who accounts for it. A leaf's state changes only under its lock. */
 void morsel_leaf_get(struct morsel_node leaf)
 {
 	u64 *word = morsel_node_state(leaf), state;
 
 	morsel_table_lock(leaf);
-	state = READ_ONCE(*word);
+	state = READ_ONCE(*word) & ~MORSEL_LEAF_HAD_PTES;
 	/* One that is shared already has gained no writable entry since it was marked. */
-	if (!(state & STATE_OTHERS))
-		state |= STATE_EXPOSED;
+	if (!(state & MORSEL_OTHER_HOLDERS))
+		state |= MORSEL_LEAF_EXPOSED;
 	WRITE_ONCE(*word, state + 1);
 	morsel_table_unlock(leaf);
 }

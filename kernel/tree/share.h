@@ -23,6 +23,20 @@
 
 #include "tree/tree.h"
 
+/* The state of a node: how many hold it besides the first, and flags for a leaf table. */
+#define MORSEL_LEAF_EXPOSED	(1ULL << 63)	/* see above */
+#define MORSEL_LEAF_DERIVED	(1ULL << 62)	/* it belongs to a tree that has links */
+#define MORSEL_LEAF_HAD_PTES	(1ULL << 61)	/* see morsel_leaf_note_pte() */
+#define MORSEL_OTHER_HOLDERS	(MORSEL_LEAF_HAD_PTES - 1)
+
+/* Why a write to a shared frame of a morsel must find a block. Devices store these values. */
+enum morsel_promise {
+	MORSEL_RESERVED = 1,	/* fallocate() has succeeded on it */
+	MORSEL_COPIED = 2,	/* it is one side of a FICLONE, which is how cp copies */
+	MORSEL_COVERED = 4,	/* the store reserves blocks for all its shared frames */
+	MORSEL_PROMISES = 7
+};
+
 /* What tree/ needs from a source of frames, to share them. */
 
 /* A word of tree/'s own beside each frame and leaf table; zero in a new one. */
@@ -40,6 +54,7 @@ bool morsel_frame_is_pinned(struct morsel_node frame);
 bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame);
 /* Whether the copies of its shared frames have been paid for. */
 bool morsel_tree_is_covered(struct morsel_tree *tree);
+/* Whether a process that pins pages may have had @leaf attached. */
 bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf);
 
 /* share.c */
@@ -47,6 +62,7 @@ bool morsel_node_is_shared(struct morsel_node node);
 bool morsel_leaf_is_exposed(struct morsel_node leaf);
 bool morsel_leaf_protect(struct morsel_node leaf);
 bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
+void morsel_leaf_note_pte(struct morsel_node leaf);
 void morsel_leaf_get(struct morsel_node leaf);
 bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf);
 void morsel_frame_get(struct morsel_node frame);
@@ -84,7 +100,7 @@ struct morsel_clone {
 	u64 frames;
 	bool protect;
 	bool scan;
-	struct morsel_census needs;
+	struct morsel_counts needs;
 	u64 gained;
 };
 

@@ -20,21 +20,21 @@ static u64 new_entry(struct morsel_tree *tree, struct morsel_node node)
 {
 	if (node.order || !tree->must_flush)
 		return node.entry;
-	return morsel_entry_read_only(node.entry) | MORSEL_ENTRY_FRESH;
+	return morsel_entry_read_only(node.entry) | MORSEL_ENTRY_UNFLUSHED;
 }
 
 /**
- * morsel_tree_settle() - make a fresh frame's path durable, and the frame writable
+ * morsel_tree_flush() - make a new frame's path durable, and the frame writable
  * @tree: the tree
  * @index: where the frame is
  *
  * The MMU finds an entry before it is flushed. Another thread could write the frame,
  * flush that and count on it, and a power cut still lose the entry. So a frame goes in
- * fresh and read-only. Whoever comes upon it may settle it, and who put it there does.
+ * read-only, and marked as unflushed. The thread that put it there calls this, as may any other.
  *
  * Return: the frame.
  */
-struct morsel_node morsel_tree_settle(struct morsel_tree *tree, u64 index)
+struct morsel_node morsel_tree_flush(struct morsel_tree *tree, u64 index)
 {
 	for (;;) {
 		struct morsel_node node = morsel_tree_root(tree);
@@ -48,10 +48,10 @@ struct morsel_node morsel_tree_settle(struct morsel_tree *tree, u64 index)
 			morsel_flush(word, sizeof(*word));
 		}
 		morsel_fence();
-		if (!(node.entry & MORSEL_ENTRY_FRESH))
+		if (!(node.entry & MORSEL_ENTRY_UNFLUSHED))
 			return node;
 		/* Never flushed: mounting derives these bits. */
-		cmpxchg(word, node.entry, morsel_entry_writable(node.entry & ~MORSEL_ENTRY_FRESH));
+		cmpxchg(word, node.entry, morsel_entry_writable(node.entry));
 	}
 }
 
@@ -66,7 +66,7 @@ bool morsel_node_fill(struct morsel_tree *tree, struct morsel_node table, u64 in
 	if (node.order)
 		morsel_tree_persist(tree, slot, sizeof(*slot));
 	else if (tree->must_flush)
-		morsel_tree_settle(tree, index);
+		morsel_tree_flush(tree, index);
 	return true;
 }
 
@@ -87,12 +87,12 @@ bool morsel_node_fill_leaf(struct morsel_tree *tree, struct morsel_node parent, 
 		return true;
 
 	/* The others have the same path, and their entries were durable before it was. */
-	morsel_tree_settle(tree, index);
+	morsel_tree_flush(tree, index);
 	for (i = 1; i < MORSEL_SLOTS; i++) {
 		u64 old = READ_ONCE(slots[i]);
 
-		if (old & MORSEL_ENTRY_FRESH)
-			cmpxchg(&slots[i], old, morsel_entry_writable(old & ~MORSEL_ENTRY_FRESH));
+		if (old & MORSEL_ENTRY_UNFLUSHED)
+			cmpxchg(&slots[i], old, morsel_entry_writable(old));
 	}
 	return true;
 }
@@ -104,8 +104,6 @@ bool morsel_node_fill_leaf(struct morsel_tree *tree, struct morsel_node parent, 
  * @index: where the path leads
  * @order: the order to stop at
  * @spare: a node to put into the gap if its order fits; its entry is 0 once used
- *
- * This neither allocates nor waits, so it can run with interrupts off.
  *
  * Return: true if it reached @order, false if the child of @at is absent.
  */
@@ -125,8 +123,8 @@ bool morsel_node_extend(struct morsel_tree *tree, struct morsel_node *at, u64 in
 		if (morsel_node_fill(tree, *at, index, *spare))
 			spare->entry = 0;
 	}
-	if (at->entry & MORSEL_ENTRY_FRESH)
-		*at = morsel_tree_settle(tree, index);
+	if (at->entry & MORSEL_ENTRY_UNFLUSHED)
+		*at = morsel_tree_flush(tree, index);
 	return true;
 }
 
@@ -179,8 +177,8 @@ int morsel_tree_grow(struct morsel_tree *tree, unsigned int height)
 		next = morsel_root_pack((struct morsel_node){ new_entry(tree, new), new.order });
 		if (cmpxchg(morsel_root_word(tree), word, next) != word)
 			morsel_spare_drop(tree, &new);
-		else if (next & MORSEL_ENTRY_FRESH)
-			morsel_tree_settle(tree, 0);
+		else if (next & MORSEL_ENTRY_UNFLUSHED)
+			morsel_tree_flush(tree, 0);
 		else
 			morsel_tree_persist(tree, morsel_root_word(tree), sizeof(word));
 	}
@@ -253,33 +251,4 @@ struct morsel_node morsel_tree_take(struct morsel_tree *tree, u64 index)
 	if (frame.entry)
 		morsel_node_replace(tree, leaf, index, (struct morsel_node){ 0 });
 	return (struct morsel_node){ frame.entry, 0 };
-}
-
-/*
- * Bring the leaf table of @mirror that holds @index up to date with that of
- * @source, which must exist. A mirror thus has a table only where its source
- * has one. It may lack frames, but never has one that its source lacks.
- */
-int morsel_tree_mirror(struct morsel_tree *mirror, struct morsel_tree *source, u64 index)
-{
-	u64 *from = morsel_table_slots(morsel_tree_find(source, index, 1)), *to;
-	struct morsel_node leaf = { .order = 1 };
-	unsigned int i;
-	int err;
-
-	err = morsel_tree_populate(mirror, index, morsel_tree_root(source).order, &leaf);
-	if (err)
-		return err;
-
-	to = morsel_table_slots(leaf);
-	for (i = 0; i < MORSEL_SLOTS; i++) {
-		/* Pairs with the exchange in morsel_node_extend(). */
-		u64 entry = smp_load_acquire(&from[i]);
-
-		if (!entry || READ_ONCE(to[i]))
-			continue;
-		/* Hands that ordering on to readers. Racers store the same frame. */
-		smp_store_release(&to[i], morsel_entry_read_only(entry));
-	}
-	return 0;
 }

@@ -18,13 +18,12 @@
 struct morsel_owner;
 
 /**
- * struct morsel_tree - the root of a morsel, or of its mirror
+ * struct morsel_tree - the root of a morsel, or of a derived tree
  * @root: the root's entry and order in one word, or 0 while there is no node
  * @media_root: the word to use in its place, if the tree is on persistent memory
  * @owner: who pays for the nodes; opaque to tree/
- * @is_mirror: the leaves are read-only copies of another tree's, and own no frame
- * @is_loose: no tree, but a stand-in under which frames are allocated that the owner
- *	is not yet counted as holding
+ * @is_mirror: it is derived, lies in RAM, and has been paid for by its source
+ * @has_links: it is derived, and may point to leaf tables of other trees
  * @must_flush: it is on persistent memory, and CPU caches do not survive a power cut
  */
 struct morsel_tree {
@@ -32,16 +31,9 @@ struct morsel_tree {
 	u64 *media_root;
 	struct morsel_owner *owner;
 	bool is_mirror;
-	bool is_loose;
+	bool has_links;
 	bool must_flush;
 };
-
-static inline struct morsel_tree morsel_tree_loose(const struct morsel_tree *tree)
-{
-	return (struct morsel_tree){
-		.owner = tree->owner, .is_loose = true, .must_flush = tree->must_flush,
-	};
-}
 
 /* Make bytes of a node or of the root durable before any later store. */
 static inline void morsel_tree_persist(const struct morsel_tree *tree, const void *start, u64 bytes)
@@ -85,7 +77,7 @@ void morsel_table_unlock(struct morsel_node table);
 
 /* tree.c */
 void morsel_table_clear(struct morsel_node table);
-struct morsel_node morsel_tree_settle(struct morsel_tree *tree, u64 index);
+struct morsel_node morsel_tree_flush(struct morsel_tree *tree, u64 index);
 bool morsel_node_fill(struct morsel_tree *tree, struct morsel_node table, u64 index,
 		      struct morsel_node node);
 bool morsel_node_fill_leaf(struct morsel_tree *tree, struct morsel_node parent, u64 index,
@@ -102,16 +94,34 @@ void morsel_node_replace(struct morsel_tree *tree, struct morsel_node parent, u6
 			 struct morsel_node node);
 void morsel_tree_set(struct morsel_tree *tree, u64 index, struct morsel_node node);
 struct morsel_node morsel_tree_take(struct morsel_tree *tree, u64 index);
+
+/* derive.c */
+bool morsel_derived_is_link(struct morsel_tree *tree, struct morsel_node leaf);
+int morsel_derived_fill(struct morsel_tree *tree, u64 index, unsigned int height,
+			struct morsel_node *leaf);
+void morsel_derived_copy(struct morsel_node leaf, u64 index, const u64 *from, unsigned int count,
+			 bool writable);
 int morsel_tree_mirror(struct morsel_tree *mirror, struct morsel_tree *source, u64 index);
+u64 morsel_derived_clear(struct morsel_tree *tree, u64 first, u64 last);
 
 /* evict.c */
+
+/* A frame or a leaf table that has left its tree, and the first index that it had there. */
+struct morsel_taken {
+	struct morsel_node node;
+	u64 index;
+};
+
 bool morsel_table_is_empty(struct morsel_node table);
 bool morsel_leaf_leave(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 void morsel_leaf_release(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 void morsel_tree_evict(struct morsel_tree *tree, u64 first, u64 last, bool keep_upper);
+u64 morsel_tree_take_range(struct morsel_tree *tree, u64 first, u64 last,
+			   struct morsel_taken *taken);
+void morsel_node_release(struct morsel_tree *tree, struct morsel_node node, u64 index);
 
 /* scan.c */
-struct morsel_census {
+struct morsel_counts {
 	u64 frames;
 	u64 tables;
 };
@@ -121,7 +131,7 @@ u64 morsel_tree_seek(struct morsel_tree *tree, u64 first, u64 last, bool present
 u64 morsel_tree_seek_leaf(struct morsel_tree *tree, u64 first, u64 last);
 u64 morsel_tree_diff(struct morsel_tree *a, struct morsel_tree *b, u64 first, u64 last,
 		     bool differing);
-struct morsel_census morsel_tree_missing(struct morsel_tree *tree, u64 first, u64 last,
+struct morsel_counts morsel_tree_missing(struct morsel_tree *tree, u64 first, u64 last,
 					 unsigned int height);
 
 #endif /* MORSEL_TREE_TREE_H */

@@ -79,15 +79,17 @@ static struct morsel_member *read_member(struct file *window,
 	return member;
 }
 
-/* Apply the *@count placements at @user, and set *@count to how many were. */
-int morselfs_window_place(struct file *window, const struct morsel_placement __user *user,
-			  u32 *count)
+static int ioctl_place(struct file *window, void *data)
 {
+	struct morsel_place_arg *arg = data;
+	const struct morsel_placement __user *user = u64_to_user_ptr(arg->placements);
 	struct morsel_member *batch = NULL, **end = &batch;
 	int err = 0;
 	u32 i;
 
-	for (i = 0; i < *count; i++) {
+	if (arg->reserved || arg->count > MORSEL_MAX_PLACEMENTS)
+		return -EINVAL;
+	for (i = 0; i < arg->count; i++) {
 		struct morsel_member *member = read_member(window, user + i);
 
 		err = PTR_ERR_OR_ZERO(member);
@@ -96,5 +98,11 @@ int morselfs_window_place(struct file *window, const struct morsel_placement __u
 		*end = member;
 		end = &member->next_in_batch;
 	}
-	return morsel_window_place(morsel_of(window->f_mapping), batch, count) ?: err;
+	return morsel_window_place(morsel_of(window->f_mapping), batch, &arg->count) ?: err;
 }
+
+const struct morselfs_request morselfs_window_requests[] = {
+	{ ioctl_place, MORSEL_IOC_PLACE, sizeof(struct morsel_place_arg), MORSELFS_ON_WINDOW,
+	  FMODE_WRITE, .replies = true },
+	{}
+};

@@ -1,88 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Faults in a window: following it, and the windows in it, to a frame. */
-#include <linux/pagemap.h>
-
-#include "map/fault.h"
 #include "window/window.h"
 
-/* One fault copies up to this many neighbouring entries. */
-#define AROUND_ENTRIES	64
-
-static int fault_at_end(struct vm_fault *vmf, const struct morsel_route *route, bool try_attach)
-{
-	struct morsel *window = route->member->window, *morsel = route->morsel;
-	struct morsel_tree *tree = morsel_vma_tree(vmf->vma);
-	pgoff_t first = ALIGN_DOWN(vmf->pgoff, AROUND_ENTRIES), index = vmf->pgoff + route->shift;
-	bool write = vmf->flags & FAULT_FLAG_WRITE, existed = morsel_find(morsel, index), unshares;
-	long tables = atomic_long_read(&window->owner.tables);
-	struct page *page;
-	int err;
-
-	if (write && !route->writable)
-		return -EACCES;
-	unshares = morsel_must_unshare(morsel, index, write);
-	page = morsel_fault_frame(vmf, morsel, route->grant, index, write);
-	if (IS_ERR(page))
-		return PTR_ERR(page);
-	err = morsel_window_show(tree, route, max(first, route->first),
-				 min(first + AROUND_ENTRIES - 1, route->last));
-	tables = max(atomic_long_read(&window->owner.tables) - tables, 0L);
-	morsel_rss_add(vmf->vma->vm_mm, vmf->address,
-		       tables + (existed || morsel->saved ? 0 : morsel_fault_gain(index, page)));
-	if (err)
-		return err;
-
-	err = try_attach ? morsel_fault_attach(vmf, window) : -EAGAIN;
-	/* As in fault_locked(). */
-	if (err == -EAGAIN && try_attach && unshares)
-		return 0;
-	return err == -EAGAIN ? morsel_fault_map_member(vmf, morsel, index, page) : err;
-}
-
-/* Narrow @route down by the member of its window at the fault. Returns false if there is none. */
-static bool route_advance(struct morsel_route *route, pgoff_t pgoff)
+/* Narrow @route down by the member of its window at @pgoff. Returns that, or NULL. */
+static struct morsel_member *route_advance(struct morsel_route *route, pgoff_t pgoff)
 {
 	pgoff_t index = pgoff + route->shift;
 	struct morsel_member *member = morsel_window_find(route->morsel, index);
 
 	if (!member || member->first > index)
-		return false;
-	route->member = route->member ?: member;
+		return NULL;
 	route->morsel = morsel_member_morsel(member);
 	route->grant = morsel_grant_of(member->file);
 	route->first = pgoff - min(pgoff - route->first, index - member->first);
 	route->last = pgoff + min(route->last - pgoff, member->last - index);
 	route->shift += member->from - member->first;
 	route->writable &= member->writable;
-	return true;
+	return member;
 }
 
-/* Lock what @route has reached, inside @depth windows, and go on from there. */
-static int follow(struct vm_fault *vmf, struct morsel_route *route, unsigned int depth,
-		  bool try_attach)
+/* Lock the window that the route has reached, inside @depth others, and go on from there. */
+static int follow(struct morsel_fault *fault, unsigned int depth)
 {
-	struct rw_semaphore *lock = &route->morsel->owner.mapping->invalidate_lock;
+	pgoff_t index = fault->vmf->pgoff + fault->route.shift;
+	struct morsel_member *member;
+	struct morsel_lock lock;
 	int err = -EFAULT;
 
-	if (route->morsel->is_window) {
-		down_read_nested(lock, depth);
-		if (route_advance(route, vmf->pgoff))
-			err = follow(vmf, route, depth + 1, try_attach);
-	} else {
-		down_read(lock);
-		err = fault_at_end(vmf, route, try_attach);
+	morsel_lock(&lock, fault->route.morsel, index, index, MORSEL_SHARED | MORSEL_NESTED(depth));
+	member = route_advance(&fault->route, fault->vmf->pgoff);
+	if (member) {
+		err = morsel_is_window(fault->route.morsel) ? follow(fault, depth + 1) :
+							      morsel_fault_resolve(fault);
+		if (fault->reason)
+			WRITE_ONCE(member->has_ptes, true);
 	}
-	up_read(lock);
+	morsel_unlock(&lock);
 	return err;
 }
 
-int morsel_fault_window(struct vm_fault *vmf, bool try_attach)
+int morsel_window_fault(struct morsel_fault *fault)
 {
-	struct morsel_route route = {
-		.morsel = morsel_of_vma(vmf->vma),
-		.last = MORSEL_LAST_INDEX,
-		.writable = true,
-	};
+	return follow(fault, 0);
+}
 
-	return follow(vmf, &route, 0, try_attach);
+/* Have the tree that the fault's VMA attaches lead to the frame, and to its neighbours. */
+int morsel_window_derive(struct morsel_fault *fault)
+{
+	struct morsel *window = fault->mapped;
+	long tables = atomic_long_read(&window->owner.tables);
+	struct vm_fault *vmf = fault->vmf;
+	int err;
+
+	err = morsel_window_show(window, morsel_vma_tree(vmf->vma), &fault->route, fault->first,
+				 fault->last);
+	morsel_rss_add(vmf->vma->vm_mm, vmf->address,
+		       max(atomic_long_read(&window->owner.tables) - tables, 0L));
+	return err;
 }

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The members of a window: placing, replacing and removing them. */
 #include <linux/file.h>
-#include <linux/pagemap.h>
 
 #include "window/window.h"
 
 /* So many members cost the store what a table does. */
-#define MEMBERS_PER_TABLE	(2 * PAGE_SIZE / sizeof(struct morsel_member))
+#define MEMBERS_PER_TABLE \
+	(2 * PAGE_SIZE / (sizeof(struct morsel_member) + sizeof(struct morsel_loan)))
 
 /**
  * struct removal - what one batch takes out of a window
  * @members: chained through their @next
  * @first: the first index that any of them had
  * @last: the last one
- * @must_detach: they are more than one run, or one had a leaf table linked
+ * @must_detach: they are more than one run, or one has had a private PTE
  */
 struct removal {
 	struct morsel_member *members;
@@ -23,18 +23,29 @@ struct removal {
 };
 
 /* Turn a new, empty morsel into a window. */
-void morsel_window_init(struct morsel *window)
+int morsel_window_init(struct inode *inode)
 {
-	static struct lock_class_key window_lock;
+	static struct lock_class_key range_key, targets_key;
+	struct morsel *window = morsel_of(inode->i_mapping);
 
-	lockdep_set_class(&window->owner.mapping->invalidate_lock, &window_lock);
-	window->is_window = true;
-	window->huge = MORSEL_HUGE_NEVER;
-	window->has_fronts = false;
-	INIT_LIST_HEAD(&window->nested);
-	init_rwsem(&window->uses_lock);
-	/* Its second tree is made from the members, not from the first. */
+	window->window = kzalloc(sizeof(*window->window), GFP_KERNEL_ACCOUNT);
+	if (!window->window)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&window->window->inner);
+	INIT_LIST_HEAD(&window->window->outer);
+	lockdep_set_class_and_name(&window->locks, &range_key, "window range");
+	lockdep_set_class(&window->targets_lock, &targets_key);
+	inode->i_fop = &morselfs_window_operations;
+	window->tree.has_links = true;
+	window->mirror.has_links = true;
+	/* The store pays for both trees, as neither is the other's twin. */
 	window->mirror.is_mirror = false;
+	return 0;
+}
+
+void morsel_window_stat(struct morsel *window, struct morsel_stat *stat)
+{
+	stat->members = READ_ONCE(window->window->nr_members);
 }
 
 static struct morsel_member *to_member(struct rb_node *node)
@@ -45,9 +56,9 @@ static struct morsel_member *to_member(struct rb_node *node)
 /* The first member that ends at @index or after it, or NULL. */
 struct morsel_member *morsel_window_find(struct morsel *window, pgoff_t index)
 {
-	struct rb_node *node = window->members.rb_node, *found = NULL;
+	struct rb_node *node = window->window->members.rb_node, *found = NULL;
 
-	lockdep_assert_held(&window->owner.mapping->invalidate_lock);
+	morsel_assert_locked(window);
 	while (node) {
 		if (to_member(node)->last < index) {
 			node = node->rb_right;
@@ -92,12 +103,12 @@ static void remove_members(struct morsel *window, struct morsel_member *member, 
 	do {
 		struct morsel_member *next = to_member(rb_next(&member->node));
 
-		rb_erase(&member->node, &window->members);
+		rb_erase(&member->node, &window->window->members);
 		RB_CLEAR_NODE(&member->node);
-		WRITE_ONCE(window->nr_members, window->nr_members - 1);
+		WRITE_ONCE(window->window->nr_members, window->window->nr_members - 1);
 		member->next = removal->members;
 		removal->members = member;
-		removal->must_detach |= member->has_linked;
+		removal->must_detach |= member->has_ptes;
 		end = member->last;
 		member = next;
 		cond_resched();
@@ -113,40 +124,49 @@ static void remove_members(struct morsel *window, struct morsel_member *member, 
  * Flush, and only then let the members' morsels forget the window: until then they
  * flush it themselves before they free a frame.
  *
- * One short run of copied entries goes without detaching anyone; see morsel_empty_begin().
- * That will not do if private entries may be hidden under an attached slot.
+ * One short run of copied entries goes without detaching anyone; it cannot have had a link.
+ * That will not do if private PTEs may be hidden under an attached slot.
  */
-static void finish_removal(struct morsel *window, struct removal *removal)
+static void finish_removal(struct morsel_lock *lock, struct removal *removal)
 {
+	bool in_place = !removal->must_detach && removal->last - removal->first + 1 < MORSEL_SLOTS;
 	struct morsel_member *member;
 
 	if (!removal->members)
 		return;
-	if (removal->must_detach || removal->last - removal->first >= MORSEL_SLOTS ||
-	    atomic_long_read(&window->private_faults)) {
-		morsel_revoke_frames(window, removal->first, removal->last);
-	} else {
-		morsel_empty_begin(window, removal->first != removal->last);
-		morsel_revoke_frames(window, removal->first, removal->last);
-		morsel_empty_end(window);
-	}
+	morsel_revoke(lock, removal->first, removal->last, in_place ? MORSEL_IN_PLACE : 0);
 	for (member = removal->members; member; member = member->next) {
-		morsel_member_leave(member);
+		morsel_loan_leave(member);
+		morsel_member_unnest(member);
 		cond_resched();
 	}
+	if (!lock->morsel->window->nr_members)
+		WRITE_ONCE(lock->morsel->owner.may_be_pinned, false);
 }
 
 /* Have the store charged for @members, and for no more. */
 static int charge_members(struct morsel *window, unsigned long members)
 {
-	long tables = DIV_ROUND_UP(members, MEMBERS_PER_TABLE) - window->member_tables;
+	long tables = DIV_ROUND_UP(members, MEMBERS_PER_TABLE) - window->window->tables;
 
 	if (tables > 0 && morsel_store_charge_tables(window->owner.store, tables))
 		return -ENOSPC;
 	if (tables < 0)
 		morsel_store_add_tables(window->owner.store, tables);
-	window->member_tables += tables;
+	window->window->tables += tables;
 	return 0;
+}
+
+static int member_admit(struct morsel_member *member)
+{
+	int err = morsel_member_nest(member);
+
+	if (err)
+		return err;
+	err = morsel_loan_join(member);
+	if (err)
+		morsel_member_unnest(member);
+	return err;
 }
 
 /* Make room for @new, and unless that only asks for room, put it in. */
@@ -162,31 +182,27 @@ static int place_one(struct morsel *window, struct morsel_member *new, struct re
 		if (old->first < new->first || (end && end->first <= new->last))
 			return -EBUSY;
 	}
-	if (new->file && !overlaps && charge_members(window, window->nr_members + 1))
+	if (new->file && !overlaps && charge_members(window, window->window->nr_members + 1))
 		return -ENOSPC;
 	new->window = window;
-	INIT_LIST_HEAD(&new->use);
-	if (new->file && morsel_member_morsel(new)->is_window) {
-		err = morsel_member_nest(new);
-		if (err)
-			return err;
-	}
+	err = new->file ? member_admit(new) : 0;
+	if (err)
+		return err;
 	if (overlaps)
 		remove_members(window, old, new->last, removal);
 	if (new->file) {
-		rb_add(&new->node, &window->members, member_precedes);
-		WRITE_ONCE(window->nr_members, window->nr_members + 1);
+		rb_add(&new->node, &window->window->members, member_precedes);
+		WRITE_ONCE(window->window->nr_members, window->window->nr_members + 1);
 	}
 	return 0;
 }
 
-/* Let the morsel of @member know of it, and spare mappers the first fault. */
-static void member_enter(struct morsel_member *member)
+/* Spare mappers the first fault in @member. */
+static void member_show(struct morsel_member *member)
 {
 	struct morsel *window = member->window, *morsel = morsel_member_morsel(member);
 	pgoff_t last = morsel_node_last(1, member->first, member->last);
 	struct morsel_route route = {
-		.member = member,
 		.morsel = morsel,
 		.grant = morsel_grant_of(member->file),
 		.first = member->first,
@@ -194,26 +210,24 @@ static void member_enter(struct morsel_member *member)
 		.shift = member->from - member->first,
 		.writable = member->writable,
 	};
+	long tables = atomic_long_read(&window->owner.tables);
+	struct morsel_lock lock;
 
-	if (morsel->is_window)
+	if (morsel_is_window(morsel))
 		return;
-	morsel_grant_mark_mapped(route.grant);
 	if (member->writable)
 		morsel_file_written(member->file);
 
-	filemap_invalidate_lock(morsel->owner.mapping);
-	if (!route.grant || route.grant->rights) {
-		long tables = atomic_long_read(&window->owner.tables);
-
-		list_add(&member->use, &morsel->uses);
+	morsel_lock(&lock, morsel, member->from, last + route.shift, MORSEL_SHARED);
+	if (!route.grant || READ_ONCE(route.grant->rights)) {
 		/* Only in trees that are in use. What fails here is left to a fault. */
 		if (READ_ONCE(window->tree.root))
-			morsel_window_show(&window->tree, &route, member->first, last);
+			morsel_window_show(window, &window->tree, &route, member->first, last);
 		if (READ_ONCE(window->mirror.root))
-			morsel_window_show(&window->mirror, &route, member->first, last);
-		morsel_rss_add_placed(window, atomic_long_read(&window->owner.tables) - tables);
+			morsel_window_show(window, &window->mirror, &route, member->first, last);
 	}
-	filemap_invalidate_unlock(morsel->owner.mapping);
+	morsel_unlock(&lock);
+	morsel_rss_add_placed(window, atomic_long_read(&window->owner.tables) - tables);
 }
 
 /**
@@ -228,10 +242,11 @@ int morsel_window_place(struct morsel *window, struct morsel_member *batch, u32 
 {
 	struct morsel_member *member, *unused = NULL;
 	struct removal removal = { .first = ULONG_MAX };
+	struct morsel_lock lock;
 	int err = 0;
 
 	*done = 0;
-	filemap_invalidate_lock(window->owner.mapping);
+	morsel_lock_all(&lock, window, MORSEL_EXCLUSIVE);
 	for (member = batch; member; member = member->next_in_batch) {
 		RB_CLEAR_NODE(&member->node);
 		err = err ?: place_one(window, member, &removal);
@@ -241,14 +256,14 @@ int morsel_window_place(struct morsel *window, struct morsel_member *batch, u32 
 			unused = member;
 		}
 	}
-	finish_removal(window, &removal);
-	charge_members(window, window->nr_members);
+	finish_removal(&lock, &removal);
+	charge_members(window, window->window->nr_members);
 	for (member = batch; member; member = member->next_in_batch) {
 		if (!RB_EMPTY_NODE(&member->node))
-			member_enter(member);
+			member_show(member);
 		cond_resched();
 	}
-	filemap_invalidate_unlock(window->owner.mapping);
+	morsel_unlock(&lock);
 
 	members_free(unused);
 	members_free(removal.members);
@@ -259,39 +274,41 @@ int morsel_window_place(struct morsel *window, struct morsel_member *batch, u32 
 void morsel_window_destroy(struct morsel *window)
 {
 	struct removal removal = { .first = ULONG_MAX };
+	struct morsel_lock lock;
 
-	filemap_invalidate_lock(window->owner.mapping);
-	if (window->nr_members)
+	morsel_lock_all(&lock, window, MORSEL_EXCLUSIVE);
+	if (window->window->nr_members)
 		remove_members(window, morsel_window_find(window, 0), MORSEL_LAST_INDEX, &removal);
-	finish_removal(window, &removal);
+	finish_removal(&lock, &removal);
 	charge_members(window, 0);
-	filemap_invalidate_unlock(window->owner.mapping);
+	morsel_unlock(&lock);
 	members_free(removal.members);
+	kfree(window->window);
 }
 
 /* Make what [@first, @last] shows durable. @depth windows are around this one. */
 int morsel_window_sync(struct morsel *window, pgoff_t first, pgoff_t last, unsigned int depth)
 {
 	struct morsel_member *member;
+	struct morsel_lock lock;
 	int err = 0;
 
-	down_read_nested(&window->owner.mapping->invalidate_lock, depth);
+	morsel_lock(&lock, window, first, first, MORSEL_SHARED | MORSEL_NESTED(depth));
 	for (member = morsel_window_find(window, first); member && member->first <= last;
 	     member = to_member(rb_next(&member->node))) {
 		pgoff_t from = max(first, member->first) - member->first + member->from;
 		pgoff_t to = min(last, member->last) - member->first + member->from;
 		struct morsel *morsel = morsel_member_morsel(member);
 
-		if (morsel->is_window) {
+		if (morsel_is_window(morsel)) {
 			err = morsel_window_sync(morsel, from, to, depth + 1) ?: err;
 		} else {
 			morsel_sync_times(morsel);
-			err = morsel_sync(morsel, from, to, true) ?: err;
-			if (morsel->saved)
-				err = morsel_pmem_flush(morsel->owner.store->pmem) ?: err;
+			if (morsel_is_persistent(morsel))
+				err = morsel_sync(morsel, from, to) ?: err;
 		}
 		cond_resched();
 	}
-	up_read(&window->owner.mapping->invalidate_lock);
+	morsel_unlock(&lock);
 	return err;
 }

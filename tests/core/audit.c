@@ -6,7 +6,7 @@
 
 struct walk {
 	struct member *member;
-	struct morsel_census seen;
+	struct morsel_counts seen;
 	u64 mirror_tables;
 	/* The leaf table that the walk is in, if any, and whether none came here before. */
 	u64 leaf;

@@ -43,7 +43,7 @@ static struct page *arena;
 static struct record records[ARENA_PAGES];
 static u64 pages_used, live, capacity = UNLIMITED, until_failure = UNLIMITED;
 static u64 until_poison = UNLIMITED;
-static struct morsel_census allocated;
+static struct morsel_counts allocated;
 static __thread struct page *locked;
 
 static u64 count(u64 *counter, s64 delta)
@@ -339,7 +339,7 @@ u64 frames_live(void)
 }
 
 /* All allocations so far, whether freed since or not. */
-struct morsel_census frames_allocated(void)
+struct morsel_counts frames_allocated(void)
 {
 	return allocated;
 }

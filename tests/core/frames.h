@@ -11,8 +11,8 @@
 
 /* The books of a tree that may share, and of its mirror. One thread uses them at a time. */
 struct morsel_owner {
-	struct morsel_census held;
-	struct morsel_census allocated;
+	struct morsel_counts held;
+	struct morsel_counts allocated;
 	u64 mirror_tables;
 	/* The highest that held.tables has been since a test last set this. */
 	u64 most_tables;
@@ -39,7 +39,7 @@ u64 frames_page(u64 entry);
 struct node_data *frames_data(u64 entry);
 u64 frames_holders(u64 entry);
 u64 frames_live(void);
-struct morsel_census frames_allocated(void);
+struct morsel_counts frames_allocated(void);
 void frames_check_node(struct morsel_tree *tree, u64 index, struct morsel_node node);
 
 #endif /* TEST_FRAMES_H */

@@ -246,7 +246,7 @@ int cloning_commit(struct cloning *cloning)
 	struct cells source = cells_copy(&cloning->from->cells, cloning->from_first,
 					 cloning->from_first + cloning->count - 1);
 	struct morsel_owner *owner = &cloning->to->owner, before;
-	struct morsel_census needs = cloning->clone.needs;
+	struct morsel_counts needs = cloning->clone.needs;
 	u64 copies, count = cloning->count;
 	int err;
 

@@ -86,7 +86,7 @@ static void step_evict(struct subject *subject, bool mirror_only)
 /* Populate @range, which must allocate just what morsel_tree_missing() predicts. */
 static void fill(struct subject *subject, struct range range, unsigned int height)
 {
-	struct morsel_census before = frames_allocated(), missing;
+	struct morsel_counts before = frames_allocated(), missing;
 	u64 index;
 
 	missing = morsel_tree_missing(&subject->tree, range.first, range.last, height);

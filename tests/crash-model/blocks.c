@@ -93,7 +93,7 @@ int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 	node->entry = (device.base + block * PAGE) |
 		      (node->order ? MORSEL_TABLE_BITS :
 				     MORSEL_FRAME_BITS | (MORSEL_FRAME_FREE_BITS &
-							  ~MORSEL_ENTRY_FRESH));
+							  ~MORSEL_ENTRY_UNFLUSHED));
 	morsel_node_found(tree, index, *node);
 	return 0;
 }

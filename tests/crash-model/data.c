@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The calls that change trees, after kernel/fs/file.c and space.c, morsel/revoke.c and snapshot.c. */
+/* The calls that change trees. */
 #include "calls.h"
 
 #define MAX_LENGTH	((MORSEL_LAST_INDEX + 1) * PAGE)

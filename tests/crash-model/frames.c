@@ -14,8 +14,8 @@ static void unshare_frame(struct inode *inode, u64 index)
 
 	inode_unshare_leaf(inode, index);
 	frame = morsel_tree_find(tree, index, 0);
-	if (frame.entry & MORSEL_ENTRY_FRESH)
-		frame = morsel_tree_settle(tree, index);
+	if (frame.entry & MORSEL_ENTRY_UNFLUSHED)
+		frame = morsel_tree_flush(tree, index);
 	if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
 		return;
 

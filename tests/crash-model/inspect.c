@@ -4,7 +4,7 @@
 
 struct walk {
 	struct file_view *file;
-	struct morsel_census held;
+	struct morsel_counts held;
 	u64 end;			/* of what the file may have */
 	u64 holders[DEVICE_BLOCKS];
 };
@@ -27,7 +27,7 @@ static void walk_node(struct walk *walk, struct morsel_node node, u64 index, boo
 	*holders += first;
 	shared |= holders_of(node) > 1;
 	if (!node.order) {
-		check(!(node.entry & MORSEL_ENTRY_FRESH), "frame %#llx is still fresh", index);
+		check(!(node.entry & MORSEL_ENTRY_UNFLUSHED), "frame %#llx is still fresh", index);
 		check(!shared || !(node.entry & MORSEL_ENTRY_WRITE),
 		      "frame %#llx is shared and writable", index);
 		check(index < walk->end, "frame %#llx lies past the end", index);
@@ -47,7 +47,7 @@ static void walk_inode(struct walk *walk, struct inode *inode, struct file_view 
 {
 	file->size = inode->saved->size;
 	walk->file = file;
-	walk->held = (struct morsel_census){ 0 };
+	walk->held = (struct morsel_counts){ 0 };
 	walk->end = pages_for(file->size);
 	if (walk->end < inode->saved->reserved_end)
 		walk->end = inode->saved->reserved_end;

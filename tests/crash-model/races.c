@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The race that morsel_tree_settle() is for. One thread fills a hole and is held at each
+ * The race that morsel_tree_flush() is for. One thread fills a hole and is held at each
  * point in turn. Another writes to that page or the next through a mapping with MAP_SYNC,
  * flushes what it wrote, and counts on it.
  */

@@ -9,7 +9,7 @@
 #define ATTRIBUTE_NAME	"user.one"
 
 struct morsel_owner {
-	struct morsel_census held;
+	struct morsel_counts held;
 };
 
 struct inode {

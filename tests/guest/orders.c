@@ -143,9 +143,9 @@ TEST(a_larger_slot_replaces_smaller_ones)
 	OK(ftruncate(fd, GIB));
 	memory[GIB - 1] = 2;
 	EQUAL(stat_of(fd).attachments, 1);
-	OK(punch(fd, 0, PAGE));
+	OK(madvise(memory, PAGE, MADV_DONTNEED));
 	EQUAL(stat_of(fd).attachments, 0);
-	EQUAL(peek(memory), 0);
+	EQUAL(peek(memory), 1);
 }
 
 TEST(emptied_tables_are_freed)

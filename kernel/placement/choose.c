@@ -1,6 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which block a frame should get, where the blocks are ours: on a device or in a region. */
-#include "frames/frames.h"
+#include "placement/placement.h"
+
+/* The state of @owner, made at first use. NULL with placement=none, or for lack of memory. */
+struct morsel_placement_state *morsel_placement_get(struct morsel_owner *owner)
+{
+	struct morsel_placement_state *state = READ_ONCE(owner->placement);
+
+	if (!READ_ONCE(owner->store->is_contiguous))
+		return NULL;
+	if (!state) {
+		state = kzalloc(sizeof(*state), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (cmpxchg(&owner->placement, NULL, state))
+			kfree(state);
+	}
+	return READ_ONCE(owner->placement);
+}
+
+void morsel_placement_destroy(struct morsel_owner *owner)
+{
+	kfree(owner->placement->runs.many);
+	kfree(owner->placement);
+}
 
 /* Most morsels have a run or two. One that is denied room for more forgets sooner. */
 static void widen(struct morsel_runs *runs)
@@ -14,13 +35,14 @@ static void widen(struct morsel_runs *runs)
 
 static u64 place(struct morsel_owner *owner, struct morsel_space *space, u64 index, bool huge)
 {
+	struct morsel_runs *runs = &owner->placement->runs;
 	u64 length = DIV_ROUND_UP(i_size_read(owner->mapping->host), PAGE_SIZE);
 
 	/* fallocate() sets the size only afterwards. */
-	length = max(length, READ_ONCE(owner->bulk.end));
-	if (morsel_runs_are_cramped(&owner->runs))
-		widen(&owner->runs);
-	return morsel_runs_place(&owner->runs, space, index, length, huge);
+	length = max(length, READ_ONCE(owner->growing_to));
+	if (morsel_runs_are_cramped(runs))
+		widen(runs);
+	return morsel_runs_place(runs, space, index, length, huge);
 }
 
 /*
@@ -36,18 +58,18 @@ static bool is_being_populated(struct morsel_owner *owner, struct morsel_space *
 	if (block >= space->free.bits[0] || !pfn_valid(space->first_pfn + block))
 		return false;
 	page = pfn_to_page(space->first_pfn + block);
-	return READ_ONCE(page->mapping) == owner->mapping && READ_ONCE(page->index) == index &&
-	       !READ_ONCE(page->private);
+	return morsel_page_seems_named(page, owner->mapping, index) &&
+	       !READ_ONCE(*morsel_frame_state(page));
 }
 
 /* The block to try for the frame at @index, or MORSEL_NO_BLOCK. Takes no lock. */
-u64 morsel_steer(struct morsel_owner *owner, struct morsel_space *space, u64 index)
+u64 morsel_choose_block(struct morsel_owner *owner, struct morsel_space *space, u64 index)
 {
 	u64 block;
 
-	if (!READ_ONCE(owner->store->steers))
+	if (!morsel_placement_get(owner))
 		return MORSEL_NO_BLOCK;
-	block = morsel_runs_target(&owner->runs, index);
+	block = morsel_runs_target(&owner->placement->runs, index);
 	if (likely(morsel_set_has(&space->free, block)))
 		return block;
 	if (is_being_populated(owner, space, block, index))
@@ -56,13 +78,13 @@ u64 morsel_steer(struct morsel_owner *owner, struct morsel_space *space, u64 ind
 }
 
 /* The same for all the frames of a huge leaf. */
-u64 morsel_steer_huge(struct morsel_owner *owner, struct morsel_space *space, u64 index)
+u64 morsel_choose_huge(struct morsel_owner *owner, struct morsel_space *space, u64 index)
 {
 	u64 block;
 
-	if (!READ_ONCE(owner->store->steers))
+	if (!morsel_placement_get(owner))
 		return MORSEL_NO_BLOCK;
-	block = morsel_runs_target(&owner->runs, index);
+	block = morsel_runs_target(&owner->placement->runs, index);
 	if (!morsel_space_is_huge(space, block))
 		block = place(owner, space, index, true);
 	return morsel_space_is_huge(space, block) ? block : MORSEL_NO_BLOCK;

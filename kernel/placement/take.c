@@ -8,22 +8,22 @@
 #include <linux/memory_hotplug.h>
 #include <linux/sched/signal.h>
 
-#include "placement/region.h"
+#include "placement/placement.h"
 
 /* Each try isolates pageblocks and drains every CPU's lists, so ranges are not small. */
 #define LARGE_RANGE	(SZ_128M / PAGE_SIZE)
 #define SMALL_RANGE	(SZ_16M / PAGE_SIZE)
 
-struct carving {
+struct harvest {
 	struct list_head *pages;
 	unsigned long missing;
 };
 
-static void carving_add(struct carving *carving, unsigned long pfn, unsigned long count)
+static void harvest_add(struct harvest *harvest, unsigned long pfn, unsigned long count)
 {
-	carving->missing -= count;
+	harvest->missing -= count;
 	for (; count; count--, pfn++)
-		list_add_tail(&pfn_to_page(pfn)->lru, carving->pages);
+		list_add_tail(morsel_page_chain(pfn_to_page(pfn)), harvest->pages);
 }
 
 /* What alloc_contig_range() takes for granted; as pfn_range_valid_contig(). */
@@ -42,18 +42,18 @@ static bool range_is_in_zone(struct zone *zone, unsigned long pfn, unsigned long
  * From the top down, which spares the memory that old devices can reach. Taking a range
  * heeds no watermark, so *@allowed says how much more the zone can spare.
  */
-static void carve_ranges(struct carving *carving, struct zone *zone, unsigned long size,
+static void take_ranges(struct harvest *harvest, struct zone *zone, unsigned long size,
 			 unsigned long *allowed)
 {
 	unsigned long end = ALIGN_DOWN(zone_end_pfn(zone), SMALL_RANGE), count;
 
 	for (; end >= zone->zone_start_pfn + size; end -= size) {
-		count = min(size, carving->missing);
+		count = min(size, harvest->missing);
 		if (!count || count > *allowed || fatal_signal_pending(current))
 			return;
 		if (range_is_in_zone(zone, pageblock_start_pfn(end - count), end) &&
 		    morsel_take_pages(end - count, end)) {
-			carving_add(carving, end - count, count);
+			harvest_add(harvest, end - count, count);
 			*allowed -= count;
 		}
 		cond_resched();
@@ -72,24 +72,24 @@ static unsigned long zone_spare(struct zone *zone)
 	return pages - min(pages, kept);
 }
 
-static void carve_zone(struct carving *carving, struct zone *zone)
+static void take_zone(struct harvest *harvest, struct zone *zone)
 {
 	unsigned long allowed = zone_spare(zone);
 
-	carve_ranges(carving, zone, LARGE_RANGE, &allowed);
-	carve_ranges(carving, zone, SMALL_RANGE, &allowed);
+	take_ranges(harvest, zone, LARGE_RANGE, &allowed);
+	take_ranges(harvest, zone, SMALL_RANGE, &allowed);
 }
 
 /* Frames never move, so ZONE_MOVABLE is not for them. */
-static void carve_node(struct carving *carving, int node)
+static void take_node(struct harvest *harvest, int node)
 {
 	int type;
 
 	for (type = ZONE_NORMAL; type >= (int)gfp_zone(GFP_DMA32); type--)
-		carve_zone(carving, &NODE_DATA(node)->node_zones[type]);
+		take_zone(harvest, &NODE_DATA(node)->node_zones[type]);
 }
 
-/* What carve_node() may take from all of @nodes. */
+/* What take_node() may take from all of @nodes. */
 static unsigned long nodes_spare(const nodemask_t *nodes)
 {
 	unsigned long pages = 0;
@@ -101,29 +101,29 @@ static unsigned long nodes_spare(const nodemask_t *nodes)
 	return pages;
 }
 
-static void carve_buddies(struct carving *carving)
+static void take_buddies(struct harvest *harvest)
 {
 	/* Asking for too much is an error, and no reason to kill anyone. */
 	gfp_t gfp = GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
 	int order = MAX_PAGE_ORDER;
 
-	while (carving->missing && order >= 0 && !fatal_signal_pending(current)) {
-		struct page *page = carving->missing >> order ? alloc_pages(gfp, order) : NULL;
+	while (harvest->missing && order >= 0 && !fatal_signal_pending(current)) {
+		struct page *page = harvest->missing >> order ? alloc_pages(gfp, order) : NULL;
 
 		if (!page) {
 			order--;
 			continue;
 		}
 		split_page(page, order);
-		carving_add(carving, page_to_pfn(page), 1UL << order);
+		harvest_add(harvest, page_to_pfn(page), 1UL << order);
 		cond_resched();
 	}
 }
 
 /* Add @count single pages, not cleared, to @pages. After an error it may hold some. */
-int morsel_carve(struct list_head *pages, unsigned long count)
+int morsel_take_memory(struct list_head *pages, unsigned long count)
 {
-	struct carving carving = { pages, count };
+	struct harvest harvest = { pages, count };
 	int node, home = numa_mem_id();
 	nodemask_t nodes;
 
@@ -131,23 +131,23 @@ int morsel_carve(struct list_head *pages, unsigned long count)
 	if (count > nodes_spare(&nodes))
 		return -ENOMEM;
 	if (node_isset(home, nodes))
-		carve_node(&carving, home);
+		take_node(&harvest, home);
 	for_each_node_mask(node, nodes)
 		if (node != home)
-			carve_node(&carving, node);
-	carve_buddies(&carving);
+			take_node(&harvest, node);
+	take_buddies(&harvest);
 	if (fatal_signal_pending(current))
 		return -EINTR;
-	return carving.missing ? -ENOMEM : 0;
+	return harvest.missing ? -ENOMEM : 0;
 }
 
-void morsel_carve_undo(struct list_head *pages)
+void morsel_return_memory(struct list_head *pages)
 {
-	struct page *page, *next;
+	struct list_head *link, *next;
 
-	list_for_each_entry_safe(page, next, pages, lru) {
-		list_del(&page->lru);
-		put_page(page);
+	list_for_each_safe(link, next, pages) {
+		list_del(link);
+		put_page(morsel_chain_page(link));
 		cond_resched();
 	}
 }
