@@ -15,6 +15,7 @@
  * @interface: whose entries are the batch, and then its results
  * @count: of the entries
  * @end: of the morsel, read once as write() may move it
+ * @cursor: in the tree
  * @pages: how many have been evicted
  * @taken: frames of a pool, which no other morsel has, chained through their links
  */
@@ -23,6 +24,7 @@ struct eviction {
 	struct morsel_interface *interface;
 	unsigned int count;
 	pgoff_t end;
+	struct morsel_cursor cursor;
 	unsigned long pages;
 	struct morsel_link *taken;
 };
@@ -49,34 +51,53 @@ static void release_taken(struct eviction *eviction)
 	}
 }
 
-static int evict_page(struct eviction *eviction, pgoff_t index)
+static int evict_to_store(struct eviction *eviction, pgoff_t index)
 {
 	struct morsel *morsel = eviction->interface->morsel;
 	struct morsel_node frame;
-	struct page *page;
 	int err;
 
-	if (index >= eviction->end)
-		return -ERANGE;
-	if (morsel_may_share(morsel) && morsel_find(morsel, index)) {
-		err = morsel_unshare_leaf(&eviction->lock, index);
-		if (err)
-			return err;
-	}
-	if (MORSEL_HAS_HUGE && !eviction->interface->pool)
+	if (!morsel_find(morsel, index))
+		return -ENOENT;
+	err = morsel_may_share(morsel) ? morsel_unshare_leaf(&eviction->lock, index) : 0;
+	if (err)
+		return err;
+	if (MORSEL_HAS_HUGE)
 		morsel_folio_split(&eviction->lock, index, index, NULL);
 	frame = morsel_take_frame(morsel, index);
-	if (!frame.entry)
-		return -ENOENT;
-
-	page = morsel_entry_page(frame.entry);
-	if (eviction->interface->pool) {
-		morsel_page_link(page)->next = eviction->taken;
-		eviction->taken = morsel_page_link(page);
-	} else {
-		morsel_frame_release(&morsel->tree, index, frame);
-	}
+	morsel_frame_release(&morsel->tree, index, frame);
 	return 0;
+}
+
+/* An explicit morsel is in RAM, and shares nothing. */
+static int evict_to_pool(struct eviction *eviction, pgoff_t index)
+{
+	struct morsel *morsel = eviction->interface->morsel;
+	struct morsel_node leaf = morsel_tree_find_leaf(&morsel->tree, &eviction->cursor, index);
+	struct morsel_link *link;
+	u64 entry;
+
+	if (leaf.entry && !READ_ONCE(morsel->mirror.root)) {
+		morsel_table_lock(leaf);
+		entry = xchg(morsel_table_slot(leaf, index), 0);
+		morsel_table_unlock(leaf);
+	} else {
+		entry = morsel_take_frame(morsel, index).entry;
+	}
+	if (!entry)
+		return -ENOENT;
+	link = morsel_page_link(morsel_entry_page(entry));
+	link->next = eviction->taken;
+	eviction->taken = link;
+	return 0;
+}
+
+static int evict_page(struct eviction *eviction, pgoff_t index)
+{
+	if (index >= eviction->end)
+		return -ERANGE;
+	return eviction->interface->pool ? evict_to_pool(eviction, index) :
+					   evict_to_store(eviction, index);
 }
 
 static void evict_entries(struct eviction *eviction)
@@ -88,7 +109,7 @@ static void evict_entries(struct eviction *eviction)
 		int err = 0;
 
 		for (done = 0; !err && done < MORSEL_ENTRY_PAGES(*entry); done += !err)
-			err = morsel_batch_take_turn(&steps) ?:
+			err = (++steps % MORSEL_PAGES_PER_TURN ? 0 : morsel_batch_yield()) ?:
 			      evict_page(eviction, MORSEL_ENTRY_PAGE(*entry) + done);
 		*entry = MORSEL_ENTRY(MORSEL_ENTRY_PAGE(*entry), done) | -err;
 		eviction->pages += done;

@@ -144,22 +144,58 @@ static int populate_page(struct morsel_interface *interface, pgoff_t index)
 	return err;
 }
 
-/* The usual case of that, with one walk of the tree. Returns false if it has done nothing. */
-static bool populate_from_pool(struct morsel_interface *interface, pgoff_t index)
-{
-	struct morsel_pool *pool = interface->pool;
-	struct page *page;
-	bool done;
+/**
+ * struct filling - a stretch of a batch that takes its frames from the pool under one lock
+ * @interface: whose lock is held while @cpu is
+ * @cpu: locked, or NULL between two stretches
+ * @cursor: in the tree
+ */
+struct filling {
+	struct morsel_interface *interface;
+	struct morsel_cpu *cpu;
+	struct morsel_cursor cursor;
+};
 
-	if (!pool || morsel_is_lent(interface->morsel))
+static void filling_begin(struct filling *filling)
+{
+	spin_lock(&filling->interface->lock);
+	filling->cpu = morsel_lock_cpu(filling->interface->morsel);
+	filling->cursor.parent = 0;
+}
+
+static void filling_end(struct filling *filling)
+{
+	if (!filling->cpu)
+		return;
+	morsel_unlock_cpu(filling->cpu);
+	spin_unlock(&filling->interface->lock);
+	filling->cpu = NULL;
+}
+
+/* The usual case of populate_page(). Returns false if it has done nothing. */
+static bool fill_from_pool(struct filling *filling, pgoff_t index)
+{
+	struct morsel_interface *interface = filling->interface;
+	struct morsel *morsel = interface->morsel;
+	struct morsel_node leaf;
+	struct page *page;
+
+	if (!filling->cpu)
+		filling_begin(filling);
+	if (!morsel_cpu_has(filling->cpu, index) || index >= morsel_end(morsel) ||
+	    morsel_is_lent(morsel))
 		return false;
-	spin_lock(&interface->lock);
-	page = morsel_pool_take(pool, &interface->bundle);
-	done = page && !morsel_try_install(interface->morsel, NULL, index, page);
-	if (page && !done)
-		morsel_bundle_give(&pool->free, &interface->bundle, morsel_page_link(page));
-	spin_unlock(&interface->lock);
-	return done;
+	leaf = morsel_tree_find_leaf(&morsel->tree, &filling->cursor, index);
+	page = leaf.entry ? morsel_pool_take(interface->pool, &interface->bundle) : NULL;
+	if (!page)
+		return false;
+	morsel_frame_name(&morsel->owner, index, page);
+	if (!morsel_node_fill(&morsel->tree, leaf, index, morsel_page_frame(page))) {
+		morsel_bundle_give(&interface->pool->free, &interface->bundle, morsel_page_link(page));
+		return false;
+	}
+	filling->cpu->frames++;
+	return true;
 }
 
 /* Returns how many of the entries have stopped with an error. */
@@ -167,6 +203,7 @@ unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vect
 				   unsigned int count)
 {
 	unsigned int i, done, failed = 0, steps = 0;
+	struct filling filling = { interface };
 	bool has_added = false;
 
 	for (i = 0; i < count; i++) {
@@ -175,13 +212,16 @@ unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vect
 		int err = 0;
 
 		for (done = 0; !err && done < MORSEL_ENTRY_PAGES(entry); done += !err) {
-			err = morsel_batch_take_turn(&steps);
-			if (!err && !populate_from_pool(interface, first + done))
-				err = populate_page(interface, first + done);
+			if (++steps % MORSEL_PAGES_PER_TURN && interface->pool &&
+			    fill_from_pool(&filling, first + done))
+				continue;
+			filling_end(&filling);
+			err = morsel_batch_yield() ?: populate_page(interface, first + done);
 		}
 		failed += morsel_entry_report(&vector[i], first, done, err);
 		has_added |= done;
 	}
+	filling_end(&filling);
 	/* A frame from a pool is not cleared. */
 	if (has_added && interface->pool)
 		morsel_stamp(interface->morsel);

@@ -34,11 +34,11 @@ static inline unsigned int morsel_entry_report(u64 *entry, pgoff_t first, unsign
 	return !!err;
 }
 
-/* Called for each page of a batch. Returns -EINTR if its entry must stop. */
-static inline int morsel_batch_take_turn(unsigned int *steps)
+/* A batch calls this after so many pages at most. Returns -EINTR if its entry must stop. */
+#define MORSEL_PAGES_PER_TURN	128
+
+static inline int morsel_batch_yield(void)
 {
-	if (++*steps % 64)
-		return 0;
 	cond_resched();
 	return fatal_signal_pending(current) ? -EINTR : 0;
 }

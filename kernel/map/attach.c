@@ -7,8 +7,8 @@
 #include "map/fault.h"
 #include "map/slot.h"
 
-/* One fault attaches up to this many neighbouring leaf tables. */
-#define AROUND_TABLES	64
+/* One fault write-protects the leaf tables of up to this many frames. */
+#define AROUND_FRAMES	(64 * MORSEL_SLOTS)
 
 /* Whether the subtree of @order at @first has something that only a fault can refuse. */
 enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
@@ -141,22 +141,6 @@ static int attach_node(struct morsel_process *process, struct vm_area_struct *vm
 }
 
 /*
- * Lock the indices under [@start, @end) of the fault's VMA, if that takes no waiting. A snapshot
- * may have been cut there since the fault last asked whether writes must be watched.
- */
-static bool trylock_more(struct morsel_fault *fault, struct morsel_lock *lock, unsigned long start,
-			 unsigned long end)
-{
-	struct vm_area_struct *vma = fault->vmf->vma;
-
-	if (!morsel_trylock(lock, fault->mapped, linear_page_index(vma, max(start, vma->vm_start)),
-			    linear_page_index(vma, min(end, vma->vm_end) - 1), MORSEL_SHARED))
-		return false;
-	morsel_vma_watch_writes(fault->vmf);
-	return true;
-}
-
-/*
  * Whether the subtree of @order at @index may have an exposed leaf table. Those are protected
  * one by one as they are attached, which keeps each fault after a snapshot short.
  */
@@ -197,10 +181,14 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 	if (morsel_grant_of(vma->vm_file) || morsel_has_huge(fault->mapped))
 		return err;
 	for (; order > 1 && err == -ENOENT; order--) {
-		unsigned long size = morsel_slot_size(order), start = ALIGN_DOWN(addr, size);
+		pgoff_t frames = morsel_order_frames(order);
+		pgoff_t first = ALIGN_DOWN(fault->vmf->pgoff, frames);
 
-		if (slot_obstacle(vma, addr, order) || !trylock_more(fault, &lock, start, start + size))
+		if (slot_obstacle(vma, addr, order) ||
+		    !morsel_trylock(&lock, fault->mapped, first, first + frames - 1, MORSEL_SHARED))
 			continue;
+		/* A snapshot may have been cut there since the fault asked. */
+		morsel_vma_watch_writes(fault->vmf);
 		if (!slot_obstacle(vma, addr, order) &&
 		    !may_be_exposed(fault->mapped, tree, fault->vmf->pgoff, order))
 			err = attach_node(process, vma, addr, tree, order);
@@ -209,56 +197,46 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 	return err;
 }
 
-/* Where a whole upper table does not fit, spare the process a fault per leaf table. */
+/*
+ * Where a whole upper table does not fit, spare the process a fault per leaf table: copy the
+ * entries around the fault's from one table of @tree to one table of the process.
+ */
 static void attach_around(struct morsel_process *process, struct morsel_fault *fault,
 			  struct morsel_tree *tree)
 {
-	unsigned long addr = ALIGN_DOWN(fault->vmf->address, AROUND_TABLES * PMD_SIZE);
-	unsigned long end = addr + AROUND_TABLES * PMD_SIZE;
 	struct vm_area_struct *vma = fault->vmf->vma;
+	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
+	pgoff_t index = fault->vmf->pgoff, span = morsel_order_frames(2), first, end, at;
+	pgoff_t in_process = (fault->vmf->address >> PAGE_SHIFT) % span;
+	struct morsel_node table = morsel_tree_find(tree, index, 2);
+	struct morsel *morsel = fault->mapped;
 	struct morsel_lock lock;
 
-	if (!trylock_more(fault, &lock, addr, end))
+	first = max3(index - min(index % span, in_process), vma->vm_pgoff, grant ? grant->first : 0);
+	end = min3(index + span - max(index % span, in_process), vma->vm_pgoff + vma_pages(vma),
+		   grant ? grant->last + 1 : ULONG_MAX);
+	if (!table.entry || morsel_shows_holes(morsel) ||
+	    !morsel_trylock_around(&lock, morsel, first, end - 1, index))
 		return;
-	for (; addr < end; addr += PMD_SIZE) {
-		if (slot_obstacle(vma, addr, 1))
-			continue;
-		if (linear_page_index(vma, addr) >= morsel_end(fault->mapped) ||
-		    attach_node(process, vma, addr, tree, 1))
-			break;
-	}
-	morsel_unlock(&lock);
-}
+	/* A snapshot may have been cut there since the fault asked. */
+	morsel_vma_watch_writes(fault->vmf);
+	first = max(ALIGN(first, MORSEL_SLOTS), lock.range.start);
+	end = min3(end - 1, lock.range.last, (morsel_end(morsel) - 1) | (MORSEL_SLOTS - 1)) + 1;
+	end = ALIGN_DOWN(end, MORSEL_SLOTS);
+	if (first < end && morsel_subtree_obstacle(morsel, end - MORSEL_SLOTS, 1))
+		end -= MORSEL_SLOTS;
 
-/*
- * The same if the fault has found a 2 MiB entry. Those need no preparing, so it takes all that
- * one table of @tree has for one table of the process. Returns false if it does not apply.
- */
-static bool attach_huge_around(struct morsel_process *process, struct morsel_fault *fault,
-			       struct morsel_tree *tree)
-{
-	struct vm_fault *vmf = fault->vmf;
-	struct morsel_node table = morsel_tree_find(tree, vmf->pgoff, 2);
-	unsigned long addr = vmf->address & PMD_MASK, before, count;
-	unsigned long here = pmd_index(addr), there = vmf->pgoff / MORSEL_SLOTS % MORSEL_SLOTS;
-	struct vm_area_struct *vma = vmf->vma;
-	struct morsel_lock lock;
-	bool fits;
-
-	if (!table.entry || !morsel_entry_is_huge(morsel_table_child(table, vmf->pgoff).entry))
-		return false;
-	before = min3(here, there, (addr - vma->vm_start) / PMD_SIZE);
-	count = before + min(MORSEL_SLOTS - max(here, there), (vma->vm_end - addr) / PMD_SIZE);
-	addr -= before * PMD_SIZE;
-	if (!trylock_more(fault, &lock, addr, addr + count * PMD_SIZE))
-		return false;
-	/* The slots that have no obstacle are one range. */
-	fits = !slot_obstacle(vma, addr, 1) && !slot_obstacle(vma, addr + (count - 1) * PMD_SIZE, 1);
-	if (fits)
-		morsel_view_attach_huge(process, vma, addr,
-					morsel_table_slot(table, vmf->pgoff) - before, count);
+	/* Exposed leaf tables are skipped. Protecting takes time, so only the nearest get that. */
+	if (tree == &morsel->tree && morsel_may_share(morsel))
+		for (at = max(first, ALIGN_DOWN(index, AROUND_FRAMES));
+		     at < min(end, ALIGN(index + 1, AROUND_FRAMES)); at += MORSEL_SLOTS)
+			morsel_protect_leaf(morsel, at);
+	if (first < end)
+		morsel_view_attach_leaves(process, vma,
+					  vma->vm_start + ((first - vma->vm_pgoff) << PAGE_SHIFT),
+					  morsel_table_slot(table, first),
+					  (end - first) / MORSEL_SLOTS);
 	morsel_unlock(&lock);
-	return fits;
 }
 
 /* Returns -EAGAIN, and sets the reason, if the fault had better take a private PTE. */
@@ -285,7 +263,7 @@ int morsel_fault_attach(struct morsel_fault *fault)
 	err = attach_upper(process, fault, tree);
 	if (err == -ENOENT) {
 		err = attach_node(process, vma, fault->vmf->address, tree, 1);
-		if (!err && !(morsel_has_huge(fault->mapped) && attach_huge_around(process, fault, tree)))
+		if (!err)
 			attach_around(process, fault, tree);
 	}
 	up_write(&process->entry_lock);

@@ -133,8 +133,8 @@ static int map_frame(struct morsel_fault *fault, bool was_present, bool has_unsh
 	return morsel_fault_map_private(fault, was_present);
 }
 
-/* Count what the fault has added to the morsel: @tables, and perhaps a frame where @old was. */
-static void count_resident(struct morsel_fault *fault, struct page *old, unsigned long tables)
+/* Count what the fault has added to the morsel: @more pages, and perhaps a frame where @old was. */
+static void count_resident(struct morsel_fault *fault, struct page *old, unsigned long more)
 {
 	struct mm_struct *mm = fault->vmf->vma->vm_mm;
 	unsigned long pages = rss_sample(fault->index);
@@ -143,12 +143,27 @@ static void count_resident(struct morsel_fault *fault, struct page *old, unsigne
 		return;
 	if (!old && morsel_frame_is_large(fault->page))
 		pages = MORSEL_SLOTS;
-	if (!(pages + tables) || fault->reason)
+	if (!(pages + more) || fault->reason)
 		return;
-	morsel_rss_add(mm, fault->vmf->address, pages + tables);
+	morsel_rss_add(mm, fault->vmf->address, pages + more);
 	/* The frame that was copied may have been counted too. */
 	if (old)
 		morsel_rss_trim(fault->route.morsel, fault->index, fault->index);
+}
+
+/* Returns what the frames that it copies after the fault's own add to the RSS. */
+static unsigned long copy_ahead(struct morsel_fault *fault)
+{
+	pgoff_t index = fault->index;
+	unsigned long pages = 0;
+	unsigned int count;
+
+	if (morsel_is_window(fault->mapped) ||
+	    morsel_grant_check(fault->route.grant, MORSEL_WRITE, index, index + MORSEL_COPY_RUN - 1))
+		return 0;
+	for (count = morsel_copy_run(&fault->lock, index); count > 1; count--)
+		pages += rss_sample(index + count - 1);
+	return pages;
 }
 
 /* Serve a fault whose route is known, and ends in a morsel that is no window. */
@@ -159,7 +174,7 @@ int morsel_fault_resolve(struct morsel_fault *fault)
 	struct vm_fault *vmf = fault->vmf;
 	bool write = vmf->flags & FAULT_FLAG_WRITE && vmf->vma->vm_flags & VM_SHARED, unshares;
 	bool copies = vmf->flags & FAULT_FLAG_MKWRITE && morsel_may_share(morsel);
-	unsigned long tables = 0;
+	unsigned long more = 0;
 	struct page *old;
 	int err;
 
@@ -172,12 +187,15 @@ int morsel_fault_resolve(struct morsel_fault *fault)
 		    copies ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
 	old = morsel_find(morsel, fault->index);
 	if (!old && !fault->reason && !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
-		tables = morsel_tree_find(&morsel->tree, fault->index, 2).entry ? 1 : 2;
+		more = morsel_tree_missing(&morsel->tree, fault->index, fault->index,
+					   morsel_height(morsel, fault->index)).tables;
+	else if (copies)
+		more = copy_ahead(fault);
 	unshares = fault->may_attach && morsel_must_unshare(morsel, fault->index, write);
 
 	err = find_frame(fault, write) ?: map_frame(fault, old, unshares);
 	if (!err)
-		count_resident(fault, old, tables);
+		count_resident(fault, old, more);
 	morsel_unlock(&fault->lock);
 	return err;
 }

@@ -28,13 +28,13 @@ static void view_count(struct morsel_view *view, long delta)
 }
 
 /*
- * Flush @addr or MORSEL_FLUSH_ALL for a view of @morsel, and wait for walkers that take no lock.
+ * Flush [@start, @end) for a view of @morsel, and wait for walkers that take no lock.
  * If the file is open for writing, they may have pinned a frame that a snapshot must then find.
  */
 void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_write,
-			  unsigned long addr)
+			  unsigned long start, unsigned long end)
 {
-	morsel_flush_tlb(mm, addr);
+	morsel_flush_tlb(mm, start, end);
 	morsel_wait_for_walkers(mm);
 	morsel_count(MORSEL_FLUSHES, 1);
 	/* GUP sets this flag before it walks, so a pin through what was flushed shows by now. */
@@ -125,7 +125,7 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 		return;
 	trace_morsel_detach(view->morsel, start, end, detached);
 	/* Before unlocking and before counting: a second invalidator goes by those to free frames. */
-	morsel_flush_mapping(view->mm, view->morsel, view->may_write, MORSEL_FLUSH_ALL);
+	morsel_flush_mapping(view->mm, view->morsel, view->may_write, 0, ULONG_MAX);
 	morsel_flush_device(process);
 	view_count(view, -detached);
 }
@@ -173,7 +173,7 @@ static int view_link(struct morsel_process *process, struct morsel_view *view, u
 	morsel_rss_attached(view, size >> PAGE_SHIFT);
 	/* Some CPUs do not cope with translations of two sizes for one address. */
 	if (was_used && morsel_has_huge(view->morsel))
-		morsel_flush_mapping(view->mm, view->morsel, false, MORSEL_FLUSH_ALL);
+		morsel_flush_mapping(view->mm, view->morsel, false, 0, ULONG_MAX);
 	return 0;
 }
 
@@ -225,11 +225,15 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 	return view_link(process, view, addr, slot, node, own);
 }
 
-/* Likewise, copy the 2 MiB entries among @count at @from to empty slots of one table, at @addr. */
-void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
-			     unsigned long addr, const u64 *from, unsigned int count)
+/*
+ * Likewise, copy @count entries of order 1 from @from to the slots at @addr, which are in one
+ * table. It skips exposed leaf tables, and slots that are not empty.
+ */
+void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_struct *vma,
+			       unsigned long addr, const u64 *from, unsigned int count)
 {
 	struct morsel_slot slot = { .order = 1 };
+	bool may_share = morsel_may_share(morsel_of_vma(vma));
 	unsigned int i, attached = 0;
 	struct morsel_view *view;
 	spinlock_t *lock;	/* of the process's table */
@@ -243,12 +247,14 @@ void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_stru
 	lock = pmd_lockptr(vma->vm_mm, (pmd_t *)slot.entry);
 	spin_lock(lock);
 	for (i = 0; i < count; i++) {
-		u64 entry = READ_ONCE(from[i]);
+		/* Pairs with morsel_node_fill(). */
+		struct morsel_node leaf = { smp_load_acquire(&from[i]), 1 };
 
-		if (morsel_entry_is_huge(entry) && !slot.entry[i]) {
-			WRITE_ONCE(slot.entry[i], entry);
-			attached++;
-		}
+		if (!leaf.entry || slot.entry[i] ||
+		    (may_share && !morsel_entry_is_huge(leaf.entry) && morsel_leaf_is_exposed(leaf)))
+			continue;
+		WRITE_ONCE(slot.entry[i], leaf.entry);
+		attached++;
 	}
 	spin_unlock(lock);
 	view_count(view, attached);

@@ -214,7 +214,7 @@ void morsel_views_invalidate(struct morsel_process *process,
 void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_revocation *zap,
 				const struct mmu_notifier_range *range)
 {
-	bool is_one = zap->first == zap->last && !(zap->flags & (MORSEL_BATCHED | MORSEL_LEAVES));
+	bool all = zap->flags & (MORSEL_BATCHED | MORSEL_LEAVES);
 	bool must_flush = false, may_write = false;
 	struct morsel_view *view;
 	unsigned long addr;
@@ -240,7 +240,7 @@ void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_re
 	spin_unlock(&process->views_lock);
 	if (must_flush)
 		morsel_flush_mapping(range->mm, zap->lock->morsel, may_write,
-				     is_one ? range->start : MORSEL_FLUSH_ALL);
+				     all ? 0 : range->start, all ? ULONG_MAX : range->end);
 }
 
 /*

@@ -118,7 +118,7 @@ struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma);
 
 /* link.c */
 void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_write,
-			  unsigned long addr);
+			  unsigned long start, unsigned long end);
 void morsel_flush_device(struct morsel_process *process);
 void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view,
 			unsigned long start, unsigned long end, unsigned int max_order,
@@ -126,8 +126,8 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 bool morsel_view_is_stable(struct morsel_view *view);
 int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
 		       unsigned long addr, struct morsel_node node);
-void morsel_view_attach_huge(struct morsel_process *process, struct vm_area_struct *vma,
-			     unsigned long addr, const u64 *from, unsigned int count);
+void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_struct *vma,
+			       unsigned long addr, const u64 *from, unsigned int count);
 bool morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end);
 
 /* process.c */

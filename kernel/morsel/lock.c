@@ -41,16 +41,6 @@ struct morsel_cpu *morsel_lock_cpu(struct morsel *morsel)
 	return cpu;
 }
 
-/* Whether @cpu stands for a shared lock on @index. If not, the caller needs morsel_lock(). */
-bool morsel_cpu_has(struct morsel_cpu *cpu, pgoff_t index)
-{
-	struct morsel_locks *locks = &cpu->morsel->locks;
-
-	/* Both pair with update_busy(), for what the last exclusive holder has done. */
-	return index < smp_load_acquire(&locks->busy_first) ||
-	       index > smp_load_acquire(&locks->busy_last);	/* See above. */
-}
-
 /* Wait for the CPUs that have locked @morsel, and collect their counts of frames. */
 void morsel_drain_cpus(struct morsel *morsel)
 {
@@ -197,6 +187,25 @@ bool morsel_trylock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t fir
 		return false;
 	await_turn(lock);
 	return true;
+}
+
+/* Try for a shared lock on as much of [@first, @last] around @index as has no conflict. */
+bool morsel_trylock_around(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
+			   pgoff_t last, pgoff_t index)
+{
+	struct rb_root_cached *tree = &morsel->locks.ranges[MORSEL_EXCLUSIVE];
+	struct interval_tree_node *range;
+
+	spin_lock(&morsel->locks.lock);
+	for (range = interval_tree_iter_first(tree, first, last); range;
+	     range = interval_tree_iter_next(range, first, last)) {
+		if (range->last < index)
+			first = max(first, range->last + 1);
+		else if (range->start > index)
+			last = min(last, range->start - 1);
+	}
+	spin_unlock(&morsel->locks.lock);
+	return morsel_trylock(lock, morsel, first, last, MORSEL_SHARED);
 }
 
 void morsel_unlock(struct morsel_lock *lock)

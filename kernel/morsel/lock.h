@@ -74,10 +74,11 @@ void morsel_lock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
 		 unsigned int mode);
 bool morsel_trylock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first, pgoff_t last,
 		    unsigned int mode);
+bool morsel_trylock_around(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
+			   pgoff_t last, pgoff_t index);
 void morsel_unlock(struct morsel_lock *lock);
 void morsel_relock(struct morsel_lock *lock, bool all);
 struct morsel_cpu *morsel_lock_cpu(struct morsel *morsel) __acquires(morsel_cpu);
-bool morsel_cpu_has(struct morsel_cpu *cpu, pgoff_t index);
 void morsel_drain_cpus(struct morsel *morsel);
 
 static inline void morsel_lock_all(struct morsel_lock *lock, struct morsel *morsel,

@@ -149,6 +149,16 @@ static inline bool morsel_shows_holes(struct morsel *morsel)
 	return MORSEL_HAS_PMEM && READ_ONCE(morsel->shows_holes);
 }
 
+/* Whether @cpu stands for a shared lock on @index. If not, the caller needs morsel_lock(). */
+static inline bool morsel_cpu_has(struct morsel_cpu *cpu, pgoff_t index)
+{
+	struct morsel_locks *locks = &cpu->morsel->locks;
+
+	/* Both pair with update_busy(), for what the last exclusive holder has done. */
+	return index < smp_load_acquire(&locks->busy_first) ||
+	       index > smp_load_acquire(&locks->busy_last);	/* See above. */
+}
+
 /* What a frame is wanted for. */
 enum morsel_use {
 	MORSEL_TO_WRITE = 1,	/* so it must be the morsel's own */
@@ -237,10 +247,13 @@ unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 			 struct morsel_range *ranges, unsigned int count);
 
 /* unshare.c */
+#define MORSEL_COPY_RUN	16
+
 bool morsel_protect_leaf(struct morsel *morsel, pgoff_t index);
 bool morsel_must_unshare(struct morsel *morsel, pgoff_t index, bool write);
 int morsel_unshare_leaf(struct morsel_lock *lock, pgoff_t index);
 int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct page *held);
+unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index);
 int morsel_unshare_edges(struct morsel *morsel, pgoff_t first, pgoff_t end);
 int morsel_prepare_read(struct morsel_lock *lock, pgoff_t index);
 

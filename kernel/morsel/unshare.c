@@ -48,28 +48,36 @@ int morsel_unshare_leaf(struct morsel_lock *lock, pgoff_t index)
 	return morsel_tree_unshare_leaf(&lock->morsel->tree, index);
 }
 
-/*
- * Break before make; in place if possible, as a detach costs each process more than the copy.
- * On a device the entry must never be empty, or a crash would leave a hole.
- */
-static void replace_frame(struct morsel_lock *lock, pgoff_t index, struct morsel_node old,
-			  struct morsel_node new)
+/* Whether the frame at @index, which is @page, can be replaced without a detach. */
+static bool may_replace_in_place(struct morsel *morsel, pgoff_t index, struct page *page)
+{
+	/* On a device the entry must never be empty, or a crash would leave a hole. */
+	return !morsel_is_persistent(morsel) && !morsel_frame_is_mapped(page) &&
+	       !(morsel_has_huge(morsel) && morsel_huge_is_mapped(morsel, index));
+}
+
+/* Put @count @copies in the places of the frames from @first on: break before make. */
+static void replace_frames(struct morsel_lock *lock, pgoff_t first, const u64 *copies,
+			   unsigned int count, bool in_place)
 {
 	struct morsel *morsel = lock->morsel;
-	bool in_place = !morsel_is_persistent(morsel) &&
-			!morsel_frame_is_mapped(morsel_entry_page(old.entry)) &&
-			!(morsel_has_huge(morsel) && morsel_huge_is_mapped(morsel, index));
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
+	u64 old[MORSEL_COPY_RUN];
+	unsigned int i;
 
-	trace_morsel_copy(morsel, index, index, in_place);
-	if (in_place) {
-		morsel_take_frame(morsel, index);
-		morsel_revoke(lock, index, index, MORSEL_IN_PLACE);
-	} else {
-		morsel_revoke(lock, index, index, 0);
-		morsel_tree_take(&morsel->mirror, index);
+	trace_morsel_copy(morsel, first, first + count - 1, in_place);
+	for (i = 0; i < count; i++) {
+		old[i] = morsel_table_child(leaf, first + i).entry;
+		if (in_place)
+			morsel_take_frame(morsel, first + i);
 	}
-	morsel_tree_set(&morsel->tree, index, new);
-	morsel_frame_release(&morsel->tree, index, old);
+	morsel_revoke(lock, first, first + count - 1, in_place ? MORSEL_IN_PLACE : 0);
+	for (i = 0; i < count; i++) {
+		if (!in_place)
+			morsel_tree_take(&morsel->mirror, first + i);
+		morsel_node_replace(&morsel->tree, leaf, first + i, (struct morsel_node){ copies[i] });
+		morsel_frame_release(&morsel->tree, first + i, (struct morsel_node){ old[i] });
+	}
 }
 
 /* A reference may have been taken through a snapshot, and must not see our writes. */
@@ -125,7 +133,8 @@ static int own_frame(struct morsel_lock *lock, pgoff_t index, struct morsel_node
 	err = morsel_frame_duplicate(&morsel->tree, index, &copy, copy_is_paid(morsel, frame));
 	if (err)
 		return err;
-	replace_frame(lock, index, frame, copy);
+	replace_frames(lock, index, &copy.entry, 1,
+		       may_replace_in_place(morsel, index, morsel_entry_page(frame.entry)));
 	if (is_shared)
 		morsel_uncover(morsel, 1);
 	return 0;
@@ -178,6 +187,50 @@ int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct p
 			morsel_drain_all_cpus();
 		fsleep(USEC_PER_MSEC);
 	}
+}
+
+/* Whether @index starts a run, and the two runs before it in @leaf are all writable. */
+static bool continues_rewrite(struct morsel_node leaf, pgoff_t index)
+{
+	unsigned int back;
+
+	if (index % MORSEL_COPY_RUN || index % MORSEL_SLOTS < 2 * MORSEL_COPY_RUN)
+		return false;
+	for (back = 1; back <= 2 * MORSEL_COPY_RUN; back++)
+		if (!(morsel_table_child(leaf, index - back).entry & MORSEL_ENTRY_WRITE))
+			return false;
+	return true;
+}
+
+/*
+ * For a write fault at @index. Each copy interrupts every CPU that runs a mapper, so a program
+ * that rewrites page after page gets a run of copies for one flush. @lock is exclusive.
+ * Returns how many frames it has copied, which may be none.
+ */
+unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index)
+{
+	struct morsel *morsel = lock->morsel;
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
+	u64 copies[MORSEL_COPY_RUN];
+	unsigned int count;
+
+	if (!leaf.entry || !continues_rewrite(leaf, index) || morsel_node_is_shared(leaf) ||
+	    morsel_leaf_is_exposed(leaf) || !morsel_store_is_roomy(morsel->owner.store))
+		return 0;
+	for (count = 0; count < MORSEL_COPY_RUN && index + count < morsel_end(morsel); count++) {
+		struct morsel_node frame = morsel_table_child(leaf, index + count);
+
+		if (!frame.entry || !morsel_node_is_shared(frame) ||
+		    !may_replace_in_place(morsel, index, morsel_entry_page(frame.entry)) ||
+		    morsel_frame_duplicate(&morsel->tree, index + count, &frame, false))
+			break;
+		copies[count] = frame.entry;
+	}
+	if (count) {
+		replace_frames(lock, index, copies, count, true);
+		morsel_uncover(morsel, count);
+	}
+	return count;
 }
 
 static int unshare_edge(struct morsel *morsel, pgoff_t index)

@@ -14,20 +14,9 @@
 struct piece {
 	u64 to, from, count;
 	struct morsel_node to_leaf, from_leaf;
-	/* The tables above those, if there are any. Cloning frees none. */
-	struct morsel_node to_parent, from_parent;
+	/* The table above @to_leaf, if there is one. */
+	struct morsel_node to_parent;
 };
-
-/* The leaf table at @index. *@parent is from a lookup at @before, and is kept up. */
-static inline struct morsel_node side_leaf(struct morsel_tree *tree, struct morsel_node *parent,
-					   u64 before, u64 index)
-{
-	if (!parent->entry || (before ^ index) >= morsel_order_frames(2))
-		*parent = morsel_tree_find(tree, index, 2);
-	if (!parent->entry)
-		return morsel_tree_find(tree, index, 1);
-	return morsel_table_child(*parent, index);
-}
 
 /* Where one side next has a leaf table, counted from the start of its range. */
 static u64 side_next(struct morsel_tree *tree, u64 first, u64 at, u64 count)
@@ -40,14 +29,16 @@ static int clone_walk(struct morsel_clone *clone,
 		      int (*visit)(struct morsel_clone *, struct piece *))
 {
 	u64 at = 0, to_next = 0, from_next = 0, pieces = 0;
-	struct piece piece = { 0 };
+	struct morsel_cursor to_cursor = { 0 }, from_cursor = { 0 };
+	struct piece piece;
 	int err = 0;
 
 	while (!err && at < clone->count) {
 		u64 to = clone->to_first + at, from = clone->from_first + at;
 
-		piece.to_leaf = side_leaf(clone->to, &piece.to_parent, piece.to, to);
-		piece.from_leaf = side_leaf(clone->from, &piece.from_parent, piece.from, from);
+		piece.to_leaf = morsel_tree_find_leaf(clone->to, &to_cursor, to);
+		piece.from_leaf = morsel_tree_find_leaf(clone->from, &from_cursor, from);
+		piece.to_parent = (struct morsel_node){ to_cursor.parent, 2 };
 		piece.to = to;
 		piece.from = from;
 		if (!piece.to_leaf.entry && !piece.from_leaf.entry) {

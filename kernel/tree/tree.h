@@ -68,6 +68,23 @@ static inline struct morsel_node morsel_tree_find(struct morsel_tree *tree, u64 
 	return (struct morsel_node){ node.entry, order };
 }
 
+/* Remembers the last table of order 2, while nobody can free that. Starts out zeroed. */
+struct morsel_cursor {
+	u64 parent;
+	u64 index;
+};
+
+/* The same for a leaf table, in one step if the last lookup through @cursor was near. */
+static inline struct morsel_node morsel_tree_find_leaf(struct morsel_tree *tree,
+						       struct morsel_cursor *cursor, u64 index)
+{
+	if (!cursor->parent || (cursor->index ^ index) >= morsel_order_frames(2))
+		*cursor = (struct morsel_cursor){ morsel_tree_find(tree, index, 2).entry, index };
+	if (!cursor->parent)
+		return morsel_tree_find(tree, index, 1);
+	return morsel_table_child((struct morsel_node){ cursor->parent, 2 }, index);
+}
+
 /* What tree/ needs from a source of frames. A new node is all zeroes, durably. */
 int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *node);
 void morsel_node_free(struct morsel_tree *tree, struct morsel_node node);

@@ -19,8 +19,18 @@ struct tlb_state_shared {
 
 DECLARE_PER_CPU_SHARED_ALIGNED(struct tlb_state_shared, cpu_tlbstate_shared);
 
-static void flush_this_cpu(void *addr)
+/* Linux's tlb_single_page_flush_ceiling: above it, refilling the TLB is cheaper. */
+#define MAX_SINGLE_FLUSHES	33
+
+struct flush {
+	unsigned long start;
+	unsigned long end;
+};
+
+static void flush_this_cpu(void *data)
 {
+	struct flush flush __maybe_unused = *(struct flush *)data;
+
 	/* As in flush_tlb_func(): an idle CPU leaves the process, and gets no more interrupts. */
 	if (this_cpu_read(cpu_tlbstate_shared.is_lazy)) {
 		leave_mm();
@@ -28,27 +38,30 @@ static void flush_this_cpu(void *addr)
 	}
 #ifdef CONFIG_PARAVIRT
 	/* These hooks spare global entries and other PCIDs. */
-	if ((unsigned long)addr == MORSEL_FLUSH_ALL)
+	if (flush.end - flush.start > MAX_SINGLE_FLUSHES * PAGE_SIZE)
 		__flush_tlb_local();
 	else
-		__flush_tlb_one_user((unsigned long)addr);
+		for (; flush.start < flush.end; flush.start += PAGE_SIZE)
+			__flush_tlb_one_user(flush.start);
 #else
 	__flush_tlb_all();
 #endif
 }
 
 /*
- * flush_tlb_mm(), or flush_tlb_page() unless @addr is MORSEL_FLUSH_ALL. Lazy CPUs are interrupted
- * too, as they may cache pointers to tables that are about to be freed.
+ * flush_tlb_mm_range(). Lazy CPUs are interrupted too, as they may cache pointers to tables that
+ * are about to be freed.
  */
-void morsel_flush_tlb(struct mm_struct *mm, unsigned long addr)
+void morsel_flush_tlb(struct mm_struct *mm, unsigned long start, unsigned long end)
 {
+	struct flush flush = { start, end };
+
 	/*
 	 * inc_mm_tlb_gen(). Pairs with switch_mm_irqs_off(), which joins the mask and then reads
 	 * the generation: a CPU gets our interrupt, or flushes when it next runs @mm.
 	 */
 	atomic64_inc_return(&mm->context.tlb_gen);
-	on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, (void *)addr, true);
+	on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, &flush, true);
 }
 
 /*

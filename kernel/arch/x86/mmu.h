@@ -10,7 +10,6 @@
 #define MORSEL_LOW_ADDRESSES	DEFAULT_MAP_WINDOW
 /* The entries of the top table that are for user space. */
 #define MORSEL_USER_TOP_SLOTS	KERNEL_PGD_BOUNDARY
-#define MORSEL_FLUSH_ALL	ULONG_MAX
 
 extern u64 morsel_frame_bits;
 
@@ -57,7 +56,7 @@ static inline void morsel_wait_for_walkers(struct mm_struct *mm)
 {
 }
 
-void morsel_flush_tlb(struct mm_struct *mm, unsigned long addr);
+void morsel_flush_tlb(struct mm_struct *mm, unsigned long start, unsigned long end);
 void morsel_set_top_entry(u64 *slot, u64 entry);
 bool morsel_entries_fit_format(void);
 int morsel_mmu_init(void);
