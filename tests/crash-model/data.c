@@ -26,7 +26,7 @@ void inode_set_reserved_end(struct inode *inode, u64 end)
 }
 
 /* Within one page, which is no hole afterwards. */
-void model_write(enum file file, u64 at, const void *data, u64 length)
+void model_write(enum ino file, u64 at, const void *data, u64 length)
 {
 	struct file_view *view = &model.new.files[file];
 	u64 page[MORSEL_SLOTS];
@@ -37,7 +37,7 @@ void model_write(enum file file, u64 at, const void *data, u64 length)
 }
 
 /* A write fault, with no write to follow. */
-void call_touch(enum file file, u64 index)
+void call_touch(enum ino file, u64 index)
 {
 	model_write(file, index * PAGE, view_zeroes, 0);
 	call_begin(0);
@@ -46,7 +46,7 @@ void call_touch(enum file file, u64 index)
 }
 
 /* Within one page. */
-void call_write(enum file file, u64 at, u64 length)
+void call_write(enum ino file, u64 at, u64 length)
 {
 	struct inode *inode = &store.inodes[file];
 	u64 size = inode->saved->size, data[MORSEL_SLOTS];
@@ -61,7 +61,7 @@ void call_write(enum file file, u64 at, u64 length)
 	call_end();
 }
 
-static void model_zero(enum file file, u64 from, u64 to)
+static void model_zero(enum ino file, u64 from, u64 to)
 {
 	if (from < to && view_page(&model.new.files[file], from / PAGE))
 		model_write(file, from, view_zeroes, to - from);
@@ -74,7 +74,7 @@ static u64 *get_partial(struct inode *inode, u64 from, u64 to)
 	return inode_get_frame(inode, from / PAGE);
 }
 
-static void clear_range(enum file file, u64 start, u64 end, bool truncate)
+static void clear_range(enum ino file, u64 start, u64 end, bool truncate)
 {
 	u64 head_end = min(pages_for(start) * PAGE, end);
 	u64 tail_start = max(end / PAGE * PAGE, head_end);
@@ -106,12 +106,12 @@ static void clear_range(enum file file, u64 start, u64 end, bool truncate)
 	call_end();
 }
 
-void call_punch(enum file file, u64 start, u64 end)
+void call_punch(enum ino file, u64 start, u64 end)
 {
 	clear_range(file, start, end, false);
 }
 
-void call_resize(enum file file, u64 size)
+void call_resize(enum ino file, u64 size)
 {
 	model.new.files[file].size = size;
 	if (size <= store.inodes[file].saved->size) {
@@ -123,7 +123,7 @@ void call_resize(enum file file, u64 size)
 	call_end();
 }
 
-void call_reserve(enum file file, u64 first, u64 last, bool keep_size)
+void call_reserve(enum ino file, u64 first, u64 last, bool keep_size)
 {
 	struct inode *inode = &store.inodes[file];
 	u64 size = inode->saved->size, index;
@@ -144,7 +144,7 @@ void call_reserve(enum file file, u64 first, u64 last, bool keep_size)
 	call_end();
 }
 
-void call_clone(enum file to, u64 to_first, enum file from, u64 from_first, u64 length)
+void call_clone(enum ino to, u64 to_first, enum ino from, u64 from_first, u64 length)
 {
 	struct file_view source = model.new.files[from], *view = &model.new.files[to];
 	struct inode *inode = &store.inodes[to];

@@ -20,7 +20,7 @@ static struct morsel_node run_alloc(struct morsel_tree *tree, u64 first)
 	return leaf;
 }
 
-static void model_fill(enum file file, u64 first)
+static void model_fill(enum ino file, u64 first)
 {
 	unsigned int i;
 
@@ -29,7 +29,7 @@ static void model_fill(enum file file, u64 first)
 }
 
 /* The 2 MiB at @first are a hole. If a racer fills part of it, small frames do for the rest. */
-void call_populate_huge(enum file file, u64 first)
+void call_populate_huge(enum ino file, u64 first)
 {
 	struct inode *inode = &store.inodes[file];
 	unsigned int height = inode_height(inode, first | MORSEL_SLOTS), i;
@@ -53,7 +53,7 @@ void call_populate_huge(enum file file, u64 first)
 }
 
 /* The leaf table at @first has no frames but those of the run. */
-void call_collapse(enum file file, u64 first)
+void call_collapse(enum ino file, u64 first)
 {
 	struct morsel_tree *tree = &store.inodes[file].tree;
 	struct morsel_node old, new;

@@ -85,7 +85,7 @@ static u64 free_records(const struct view *view)
 {
 	u64 count = STORE_RECORDS - 1;
 	enum name name;
-	enum file file;
+	enum ino file;
 
 	for (file = ROOT; file < NR_FILES; file++) {
 		const struct file_view *at = &view->files[file];
@@ -107,7 +107,7 @@ void store_inspect(struct view *seen)
 	struct inode inodes[NR_FILES] = { 0 };
 	struct morsel_survey survey = { 0 };
 	struct walk walk = { 0 };
-	enum file file;
+	enum ino file;
 
 	check(!morsel_media_check(&media, &survey), "the check fails after recovery: %s",
 	      survey.fault);

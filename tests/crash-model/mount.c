@@ -40,7 +40,7 @@ static enum name name_of(const char *text)
 	fail("the name \"%s\" is foreign", text);
 }
 
-static void read_item(struct morsel_survey *survey, u32 item, enum file file, struct inode *inode,
+static void read_item(struct morsel_survey *survey, u32 item, enum ino file, struct inode *inode,
 		      struct view *view)
 {
 	const struct morsel_record *at = morsel_media_record(survey->media, item);

@@ -8,14 +8,14 @@ static void change(struct morsel_item *add, unsigned int nr_add, const u32 *drop
 	check_equal(morsel_media_change(&store.media, add, nr_add, drop, nr_drop), 0);
 }
 
-static struct morsel_item item_of(enum file file, u32 kind, const void *data, u32 length)
+static struct morsel_item item_of(enum ino file, u32 kind, const void *data, u32 length)
 {
 	return (struct morsel_item){
 		kind, store.inodes[file].records[MORSEL_ITEM_INODE], data, length
 	};
 }
 
-static struct morsel_item name_item(enum file dir, enum name name, enum file file)
+static struct morsel_item name_item(enum ino dir, enum name name, enum ino file)
 {
 	struct morsel_item item = item_of(dir, MORSEL_ITEM_NAME,
 					  &store.inodes[file].records[MORSEL_ITEM_INODE],
@@ -27,7 +27,7 @@ static struct morsel_item name_item(enum file dir, enum name name, enum file fil
 }
 
 /* An orphan. DIR is a directory, and the others are files. */
-void call_tmpfile(enum file file)
+void call_tmpfile(enum ino file)
 {
 	u32 mode = file == DIR ? MORSEL_TYPE_DIRECTORY | 0755 : MORSEL_TYPE_FILE | 0644;
 	struct morsel_access access = { mode, file };
@@ -45,7 +45,7 @@ void call_tmpfile(enum file file)
 	call_end();
 }
 
-void call_link(enum file dir, enum name name, enum file file)
+void call_link(enum ino dir, enum name name, enum ino file)
 {
 	struct morsel_item item = name_item(dir, name, file);
 
@@ -56,14 +56,14 @@ void call_link(enum file dir, enum name name, enum file file)
 	call_end();
 }
 
-void call_create(enum file dir, enum name name, enum file file)
+void call_create(enum ino dir, enum name name, enum ino file)
 {
 	call_tmpfile(file);
 	call_link(dir, name, file);
 }
 
 /* The inode stays, as if it were open, until call_destroy(). */
-void call_unlink(enum file dir, enum name name)
+void call_unlink(enum ino dir, enum name name)
 {
 	model.new.names[dir][name] = NO_FILE;
 	call_begin(0);
@@ -72,11 +72,11 @@ void call_unlink(enum file dir, enum name name)
 	call_end();
 }
 
-void call_rename(enum file dir, enum name name, enum file new_dir, enum name new_name,
+void call_rename(enum ino dir, enum name name, enum ino new_dir, enum name new_name,
 		 bool exchange)
 {
 	u32 *old = &store.inodes[dir].names[name], *new = &store.inodes[new_dir].names[new_name];
-	enum file file = model.new.names[dir][name], other = model.new.names[new_dir][new_name];
+	enum ino file = model.new.names[dir][name], other = model.new.names[new_dir][new_name];
 	struct morsel_item items[] = {
 		name_item(new_dir, new_name, file), name_item(dir, name, other)
 	};
@@ -91,7 +91,7 @@ void call_rename(enum file dir, enum name name, enum file new_dir, enum name new
 	call_end();
 }
 
-static void replace_item(enum file file, struct morsel_item *item, bool add)
+static void replace_item(enum ino file, struct morsel_item *item, bool add)
 {
 	u32 *record = &store.inodes[file].records[item->kind];
 
@@ -101,7 +101,7 @@ static void replace_item(enum file file, struct morsel_item *item, bool add)
 	call_end();
 }
 
-void call_chmod(enum file file, u32 permissions)
+void call_chmod(enum ino file, u32 permissions)
 {
 	u32 *mode = &model.new.files[file].mode;
 	struct morsel_access access = { (*mode & MORSEL_TYPE_MASK) | permissions, file };
@@ -112,7 +112,7 @@ void call_chmod(enum file file, u32 permissions)
 }
 
 /* A @length of 0 removes it. */
-void call_set_attribute(enum file file, u32 length)
+void call_set_attribute(enum ino file, u32 length)
 {
 	struct morsel_item item = item_of(file, MORSEL_ITEM_ATTRIBUTE, ATTRIBUTE_NAME,
 					  sizeof(ATTRIBUTE_NAME));
@@ -127,7 +127,7 @@ void call_set_attribute(enum file file, u32 length)
 }
 
 /* As morselfs_evict_inode() with an orphan. */
-void call_destroy(enum file file)
+void call_destroy(enum ino file)
 {
 	struct inode *inode = &store.inodes[file];
 

@@ -28,7 +28,7 @@ static void racer(void)
 
 /* The file has a frame at 0 from when it had @old_pages, unless that is 0. Now it has @pages. */
 static bool race(unsigned int variant, u64 old_pages, u64 pages, u64 index,
-		 void (*fill)(enum file, u64))
+		 void (*fill)(enum ino, u64))
 {
 	call_format();
 	call_create(ROOT, NAME_A, F);

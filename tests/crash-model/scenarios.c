@@ -5,12 +5,12 @@
 #define SHORT_WRITE	24
 
 /* Across two lines. */
-static void write_into(enum file file, u64 index)
+static void write_into(enum ino file, u64 index)
 {
 	call_write(file, index * PAGE + 56, SHORT_WRITE);
 }
 
-static void fill_page(enum file file, u64 index)
+static void fill_page(enum ino file, u64 index)
 {
 	call_write(file, index * PAGE, PAGE);
 }
@@ -24,7 +24,7 @@ static void two_files(void)
 }
 
 /* Two leaf tables' worth, with frames in different lines of the first. */
-static void fill_leaves(enum file file)
+static void fill_leaves(enum ino file)
 {
 	fill_page(file, 0);
 	fill_page(file, 20);

@@ -34,7 +34,7 @@ void call_end(void)
 }
 
 /* One page is acknowledged, while another call is under way. */
-void call_end_page(enum file file, u64 index)
+void call_end_page(enum ino file, u64 index)
 {
 	view_set_page(&model.old.files[file], index, view_page(&model.new.files[file], index));
 	call_begin(0);

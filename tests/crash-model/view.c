@@ -68,7 +68,7 @@ void view_set_page(struct file_view *file, u64 index, const u64 *contents)
 	file->pages[file->nr_pages++].contents = view_contents(contents);
 }
 
-unsigned int view_links(const struct view *view, enum file file)
+unsigned int view_links(const struct view *view, enum ino file)
 {
 	unsigned int dir, name, links = file == ROOT;
 
@@ -80,7 +80,7 @@ unsigned int view_links(const struct view *view, enum file file)
 
 static bool same_namespace(const struct view *seen, const struct view *view)
 {
-	enum file file;
+	enum ino file;
 
 	for (file = ROOT; file < NR_FILES; file++) {
 		const struct file_view *a = &seen->files[file], *b = &view->files[file];
@@ -153,7 +153,7 @@ static void judge_file(const struct file_view *seen, const struct file_view *old
 void view_judge(const struct view *seen, const struct expectation *expectation)
 {
 	const struct view *old = &expectation->old, *new = &expectation->new;
-	enum file file;
+	enum ino file;
 
 	check(same_namespace(seen, old) || same_namespace(seen, new),
 	      "the names, modes and attributes are neither the old nor the new ones");

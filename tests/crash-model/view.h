@@ -10,7 +10,7 @@
 #define MAX_PAGES	12
 
 /* An inode has its number for a uid, by which it is known after a crash. */
-enum file { NO_FILE, ROOT, DIR, F, G, H, NR_FILES };
+enum ino { NO_FILE, ROOT, DIR, F, G, H, NR_FILES };
 enum name { NAME_A, NAME_B, NAME_C, NAME_LONG, NR_NAMES };
 
 struct file_view {
@@ -27,7 +27,7 @@ struct file_view {
 
 /* No padding, as it is hashed. */
 struct view {
-	enum file names[NR_FILES][NR_NAMES];
+	enum ino names[NR_FILES][NR_NAMES];
 	struct file_view files[NR_FILES];
 };
 
@@ -58,7 +58,7 @@ const char *view_name(enum name name);
 const u64 *view_page(const struct file_view *file, u64 index);
 void view_set_page(struct file_view *file, u64 index, const u64 *contents);
 void view_punch(struct file_view *file, u64 first, u64 last);
-unsigned int view_links(const struct view *view, enum file file);
+unsigned int view_links(const struct view *view, enum ino file);
 void view_judge(const struct view *seen, const struct expectation *expectation);
 
 #endif /* CRASH_VIEW_H */
