@@ -1,30 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
- * The node hooks of tree/, after kernel/pmem/blocks.c at its least forgiving: a block
+ * The source of frames and tables, like kernel/pmem/blocks.c at its least forgiving: a block
  * that is freed is at once someone else's, who spoils it, and is the next to be handed out.
- * Another CPU clears it, so that no fence of the allocator's makes up for one of tree/'s.
+ * Another CPU clears it, so that no fence of the allocator's makes up for one of the module's.
  */
-#include "placement/set.h"
 #include "store.h"
 
+const u64 blocks_huge_run[] = { 0, 1, 20 };
+
 static struct morsel_set freed, untouched;
-
-static struct block {
-	u64 state;
-	bool is_used, is_pinned;
-} blocks[DEVICE_BLOCKS];
-
-void blocks_init(const struct morsel_survey *survey)
-{
-	u64 block;
-
-	memset(blocks, 0, sizeof(blocks));
-	check_equal(morsel_set_init(&freed, DEVICE_BLOCKS), 0);
-	check_equal(morsel_set_init(&untouched, DEVICE_BLOCKS), 0);
-	for (block = morsel_media_first_block(survey->media); block < DEVICE_BLOCKS; block++)
-		if (!survey->blocks[block])
-			morsel_set_put(&untouched, block, 1);
-}
+static struct page pages[DEVICE_BLOCKS];
 
 bool blocks_is_free(u64 block)
 {
@@ -32,33 +17,27 @@ bool blocks_is_free(u64 block)
 	       morsel_set_next(&untouched, block) == block;
 }
 
-/* Every tree has been forgotten. */
-void blocks_destroy(void)
-{
-	u64 block;
-
-	for (block = morsel_media_first_block(&store.media); block < DEVICE_BLOCKS; block++)
-		check(blocks_is_free(block), "block %llu is lost", block);
-	morsel_set_destroy(&freed);
-	morsel_set_destroy(&untouched);
-}
-
 u64 blocks_number(u64 entry)
 {
 	return ((u64 *)morsel_phys_to_virt(entry & MORSEL_PHYS_MASK) - device.words) / MORSEL_SLOTS;
 }
 
-static struct block *used_block(struct morsel_node node)
+struct page *pfn_to_page(unsigned long pfn)
 {
-	struct block *block = &blocks[blocks_number(node.entry)];
+	struct page *page = &pages[blocks_number((u64)pfn << PAGE_SHIFT)];
 
-	check(block->is_used, "entry %#llx points to a free block", node.entry);
-	return block;
+	check(page->is_used, "an entry points to the free block %td", page - pages);
+	return page;
+}
+
+unsigned long page_to_pfn(struct page *page)
+{
+	return PHYS_PFN(device.base) + (page - pages);
 }
 
 static void block_overwrite(u64 block, bool clear)
 {
-	void *start = morsel_media_block(&store.media, block);
+	void *start = morsel_media_block(&store.pmem.media, block);
 	enum cpu cpu = device.cpu;
 
 	barrier();
@@ -67,21 +46,19 @@ static void block_overwrite(u64 block, bool clear)
 		memset(start, 0, PAGE);
 	else
 		device_spoil(block);
-	morsel_media_flush(&store.media, start, PAGE);
-	morsel_media_fence(&store.media);
+	morsel_media_flush(&store.pmem.media, start, PAGE);
+	morsel_media_fence(&store.pmem.media);
 	device.cpu = cpu;
 }
 
-void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node node)
+static struct page *block_use(u64 block)
 {
-	u64 block = blocks_number(node.entry);
-
-	check(!blocks[block].is_used && !blocks_is_free(block), "block %llu is given twice", block);
-	blocks[block] = (struct block){ .is_used = true };
-	morsel_node_account(tree, node.order, 1);
+	check(!pages[block].is_used && !blocks_is_free(block), "block %llu is given twice", block);
+	pages[block] = (struct page){ .folio.references = 1, .is_used = true };
+	return &pages[block];
 }
 
-int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *node)
+static struct page *block_alloc(struct morsel_owner *owner, u64 index)
 {
 	u64 block = morsel_set_take(&freed, 0);
 
@@ -90,74 +67,99 @@ int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 	check(block != MORSEL_NO_BLOCK, "the device is full; raise DEVICE_BLOCKS");
 	block_overwrite(block, true);
 	device_hand_out(block);
-	node->entry = (device.base + block * PAGE) |
-		      (node->order ? MORSEL_TABLE_BITS :
-				     MORSEL_FRAME_BITS | (MORSEL_FRAME_FREE_BITS &
-							  ~MORSEL_ENTRY_UNFLUSHED));
-	morsel_node_found(tree, index, *node);
-	return 0;
+	return block_use(block);
 }
 
-int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_node *node)
+static void block_free(struct morsel_owner *owner, struct page *page)
 {
-	return morsel_node_alloc(tree, index, node);
+	page->is_used = false;
+	if (store.pmem.is_live)
+		block_overwrite(page - pages, false);
+	morsel_set_put(&freed, page - pages, 1);
 }
 
-void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
+/* Every tree has been forgotten. */
+static void blocks_destroy(struct morsel_source *source)
 {
-	used_block(node)->is_used = false;
-	if (store.is_live)
-		block_overwrite(blocks_number(node.entry), false);
-	morsel_set_put(&freed, blocks_number(node.entry), 1);
-	morsel_node_account(tree, node.order, -1);
+	u64 block;
+
+	for (block = morsel_media_first_block(&store.pmem.media); block < DEVICE_BLOCKS; block++)
+		check(blocks_is_free(block), "block %llu is lost", block);
+	morsel_set_destroy(&freed);
+	morsel_set_destroy(&untouched);
 }
 
-void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta)
-{
-	*(order ? &tree->owner->held.tables : &tree->owner->held.frames) += delta;
-}
+/* The module only asks whether the last two exist. What would call them is below. */
+static const struct morsel_source_ops block_ops = {
+	.alloc		= block_alloc,
+	.free		= block_free,
+	.destroy	= blocks_destroy,
+	.owns_pages	= true,
+	.alloc_huge	= (void *)not_modelled,
+	.alloc_table	= (void *)not_modelled,
+};
 
-u64 *morsel_node_state(struct morsel_node node)
+void blocks_init(const struct morsel_survey *survey)
 {
-	return &used_block(node)->state;
-}
+	u64 block;
 
-int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
-{
-	memcpy(morsel_table_slots(to), morsel_table_slots(from), PAGE);
-	return 0;
+	store.pmem.source.ops = &block_ops;
+	memset(pages, 0, sizeof(pages));
+	check_equal(morsel_set_init(&freed, DEVICE_BLOCKS), 0);
+	check_equal(morsel_set_init(&untouched, DEVICE_BLOCKS), 0);
+	for (block = morsel_media_first_block(survey->media); block < DEVICE_BLOCKS; block++)
+		if (!survey->blocks[block])
+			morsel_set_put(&untouched, block, 1);
 }
 
 void blocks_pin(struct morsel_node frame)
 {
-	used_block(frame)->is_pinned = true;
+	try_get_page(morsel_entry_page(frame.entry));
 }
 
-bool morsel_frame_is_pinned(struct morsel_node frame)
+void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node node)
 {
-	return used_block(frame)->is_pinned;
+	struct page *page = block_use(blocks_number(node.entry));
+
+	morsel_store_add(tree->owner->store, 1);
+	atomic_long_inc(node.order ? &tree->owner->tables : &tree->owner->frames);
+	if (!node.order)
+		morsel_frame_name(tree->owner, index, page);
 }
 
-bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table)
 {
-	return true;
+	table->entry = page_to_phys(block_alloc(NULL, 0)) | MORSEL_TABLE_BITS;
+	return 0;
 }
 
-bool morsel_tree_is_covered(struct morsel_tree *tree)
+void morsel_table_free(struct morsel_source *source, struct morsel_node table)
 {
-	return false;
+	block_free(NULL, morsel_entry_page(table.entry));
 }
 
-bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf)
+int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *leaf)
 {
-	return index < MORSEL_SLOTS;
+	struct morsel_node frame = { .order = 0 };
+	unsigned int i;
+
+	*leaf = (struct morsel_node){ .order = 1 };
+	check_equal(morsel_node_alloc(tree, index, leaf), 0);
+	for (i = 0; i < ARRAY_SIZE(blocks_huge_run); i++) {
+		check_equal(morsel_node_alloc(tree, index + blocks_huge_run[i], &frame), 0);
+		*morsel_table_slot(*leaf, blocks_huge_run[i]) = frame.entry;
+	}
+	store.huge_leaves++;
+	return 0;
 }
 
-bool morsel_media_is_readable(struct morsel_media *media, u64 block)
+/* No leaf table is full. */
+u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable)
 {
-	return true;
+	return 0;
 }
 
-void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame) { }
-void morsel_table_lock(struct morsel_node table) { }
-void morsel_table_unlock(struct morsel_node table) { }
+/* A device has no large folios. */
+void morsel_folio_split(struct morsel_lock *lock, pgoff_t first, pgoff_t last, struct page *held)
+{
+}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a user does to a store. Each call changes the model, says that it has begun, takes
- * the module's steps, and is acknowledged. Offsets and lengths are multiples of 8.
+ * What a user does to a store. Each call changes the model, says that it has begun, runs
+ * the module's code, and is acknowledged. Offsets and lengths are multiples of 8.
  */
 #ifndef CRASH_CALLS_H
 #define CRASH_CALLS_H
@@ -34,17 +34,22 @@ void call_set_attribute(enum ino file, u32 length);
 void call_destroy(enum ino file);
 
 /* data.c */
-void inode_set_reserved_end(struct inode *inode, u64 end);
+
+/* The two paths of morsel_evict(): morsel_tree_take_range() and morsel_tree_evict(). */
+enum eviction { NOT_EVICTED, IN_PLACE, DETACHED };
+
 void model_write(enum ino file, u64 at, const void *data, u64 length);
+u64 *fault_in(enum ino file, u64 index, unsigned int use);
 void call_touch(enum ino file, u64 index);
 void call_write(enum ino file, u64 at, u64 length);
+void call_store_and_sync(enum ino file, u64 index, u64 pages);
 void call_resize(enum ino file, u64 size);
-void call_punch(enum ino file, u64 start, u64 end);
-void call_reserve(enum ino file, u64 first, u64 last, bool keep_size);
+void call_punch(enum ino file, u64 start, u64 end, enum eviction path);
+void call_reserve(enum ino file, u64 first, u64 last, int mode);
 void call_clone(enum ino to, u64 to_first, enum ino from, u64 from_first, u64 length);
-
-/* huge.c */
+void call_set_huge(enum ino file);
 void call_populate_huge(enum ino file, u64 first);
+void call_append_huge(enum ino file, u64 first, u64 length);
 void call_collapse(enum ino file, u64 first);
 
 #endif /* CRASH_CALLS_H */

@@ -86,13 +86,17 @@ static bool is_recorded(const void *address)
 	return trace && (u64)address - (u64)device.words < sizeof(device.words);
 }
 
-void device_store(u64 *word, u64 value)
+/* Around a marked store, which may be to any memory. */
+void device_before_store(const void *at)
 {
-	if (is_recorded(word))
+	if (is_recorded(at))
 		barrier();
-	*word = value;
-	if (is_recorded(word))
-		record_word(word - device.words);
+}
+
+void device_after_store(const void *at)
+{
+	if (is_recorded(at))
+		record_word((const u64 *)at - device.words);
 }
 
 /*
@@ -125,7 +129,7 @@ u64 cmpxchg(u64 *word, u64 old, u64 new)
 		hold_point();
 	found = *word;
 	if (found == old)
-		device_store(word, new);
+		WRITE_ONCE(*word, new);
 	if (is_recorded(word))
 		hold_point();
 	return found;

@@ -2,12 +2,88 @@
 /* Reading a store that has just been mounted, the way the MMU would, and doing its sums. */
 #include "store.h"
 
+/* The first records of an inode's items. */
+struct items {
+	u32 records[MORSEL_NR_KINDS];	/* by kind, but for the names */
+	u32 names[NR_NAMES];
+};
+
 struct walk {
 	struct file_view *file;
 	struct morsel_counts held;
 	u64 end;			/* of what the file may have */
 	u64 holders[DEVICE_BLOCKS];
 };
+
+static struct morsel_access access_of(struct morsel_survey *survey, u32 inode)
+{
+	struct morsel_access access;
+
+	morsel_media_read(survey->media, survey->items[survey->by_inode[inode].first_item], &access,
+			  sizeof(access));
+	check(access.uid >= ROOT && access.uid < NR_FILES, "inode %u is foreign", inode);
+	return access;
+}
+
+static void read_item(struct morsel_survey *survey, u32 item, enum ino file, struct items *inode,
+		      struct view *view)
+{
+	const struct morsel_record *at = morsel_media_record(survey->media, item);
+	char *data = survey->buffer;
+	enum name name;
+
+	memset(data, 0, PAGE + sizeof(ATTRIBUTE_NAME));
+	morsel_media_read(survey->media, item, data, at->length);
+	if (at->kind == MORSEL_ITEM_NAME) {
+		name = view_name_of(data + sizeof(u32));
+		inode->names[name] = item;
+		view->names[file][name] = access_of(survey, *(u32 *)data).uid;
+		return;
+	}
+	inode->records[at->kind] = item;
+	if (at->kind == MORSEL_ITEM_ACCESS)
+		return;
+	check(at->kind == MORSEL_ITEM_ATTRIBUTE && !strcmp(data, ATTRIBUTE_NAME),
+	      "the item at record %u is foreign", item);
+	memmove(data, data + sizeof(ATTRIBUTE_NAME), PAGE);
+	view->files[file].attribute = view_contents(data);
+	view->files[file].attribute_length = at->length - sizeof(ATTRIBUTE_NAME);
+}
+
+/* Note the records of all that has a path in @inodes, which are zeroed, and the rest in @view. */
+static void read_items(struct morsel_survey *survey, struct items *inodes, struct view *view)
+{
+	u32 i, j;
+
+	memset(view, 0, sizeof(*view));
+	for (i = 0; i < survey->nr_inodes; i++) {
+		const struct morsel_found *found = &survey->by_inode[survey->inodes[i]];
+		struct morsel_access access = access_of(survey, survey->inodes[i]);
+		struct items *inode = &inodes[access.uid];
+
+		check(!view->files[access.uid].mode, "file %u is there twice", access.uid);
+		view->files[access.uid].mode = access.mode;
+		inode->records[MORSEL_ITEM_INODE] = survey->inodes[i];
+		for (j = 0; j < found->nr_items; j++)
+			read_item(survey, survey->items[found->first_item + j], access.uid, inode,
+				  view);
+	}
+}
+
+/* The same records, as mounting has left them in memory. */
+static struct items loaded_items(const struct host *host)
+{
+	struct items items = { 0 };
+	enum name name;
+
+	if (!host)
+		return items;
+	memcpy(items.records, host->info.saved->records, sizeof(host->info.saved->records));
+	items.records[MORSEL_ITEM_ATTRIBUTE] = host->attribute;
+	for (name = 0; name < NR_NAMES; name++)
+		items.names[name] = host->names[name].d_time;
+	return items;
+}
 
 static u64 holders_of(struct morsel_node node)
 {
@@ -45,23 +121,29 @@ static void walk_node(struct walk *walk, struct morsel_node node, u64 index, boo
 
 static void walk_inode(struct walk *walk, struct inode *inode, struct file_view *file)
 {
-	file->size = inode->saved->size;
+	struct morsel_inode *saved = morsel_media_inode(&store.pmem.media, inode->i_ino);
+	struct morsel *morsel = morselfs_morsel(inode);
+
+	file->size = saved->size;
+	if (!morsel)
+		return;
+	check_equal(inode->i_size, saved->size);
 	walk->file = file;
 	walk->held = (struct morsel_counts){ 0 };
-	walk->end = pages_for(file->size);
-	if (walk->end < inode->saved->reserved_end)
-		walk->end = inode->saved->reserved_end;
-	if (inode->saved->root)
-		walk_node(walk, morsel_tree_root(&inode->tree), 0, true, false);
-	check_equal(inode->owner.held.frames, walk->held.frames);
-	check_equal(inode->owner.held.tables, walk->held.tables);
+	walk->end = PFN_UP(file->size);
+	if (walk->end < saved->reserved_end)
+		walk->end = saved->reserved_end;
+	if (saved->root)
+		walk_node(walk, morsel_tree_root(&morsel->tree), 0, true, false);
+	check_equal(morsel->owner.frames, walk->held.frames);
+	check_equal(morsel->owner.tables, walk->held.tables);
 }
 
 static void check_blocks(const struct walk *walk, const struct morsel_survey *survey)
 {
 	u64 block, used = 0;
 
-	for (block = morsel_media_first_block(&store.media); block < DEVICE_BLOCKS; block++) {
+	for (block = morsel_media_first_block(&store.pmem.media); block < DEVICE_BLOCKS; block++) {
 		struct morsel_node node = {
 			device.base + block * PAGE, (survey->blocks[block] & MORSEL_BLOCK_ORDER) - 1
 		};
@@ -104,7 +186,7 @@ static u64 free_records(const struct view *view)
 void store_inspect(struct view *seen)
 {
 	struct morsel_media media = store_media();
-	struct inode inodes[NR_FILES] = { 0 };
+	struct items inodes[NR_FILES] = { 0 };
 	struct morsel_survey survey = { 0 };
 	struct walk walk = { 0 };
 	enum ino file;
@@ -113,20 +195,19 @@ void store_inspect(struct view *seen)
 	      survey.fault);
 	check(!memcmp(media.super + 1, view_zeroes, PAGE - sizeof(*media.super)),
 	      "the rest of block 0 is not zero");
-	store_read_items(&survey, inodes, seen);
+	read_items(&survey, inodes, seen);
 	for (file = ROOT; file < NR_FILES; file++) {
-		struct inode *inode = &store.inodes[file];
+		struct items loaded = loaded_items(store.files[file]);
 
-		check(!memcmp(inode->records, inodes[file].records, sizeof(inode->records)) &&
-		      !memcmp(inode->names, inodes[file].names, sizeof(inode->names)),
+		check(!memcmp(&loaded, &inodes[file], sizeof(loaded)),
 		      "file %u has other items than mounting found", file);
-		if (inode->saved)
-			walk_inode(&walk, inode, &seen->files[file]);
+		if (store.files[file])
+			walk_inode(&walk, file_vfs(file), &seen->files[file]);
 	}
 	check_blocks(&walk, &survey);
 	check_equal(media.free_records, free_records(seen));
-	check_equal(store.media.free_records, media.free_records);
-	check_equal(store.media.taken[0], media.taken[0]);
+	check_equal(store.pmem.media.free_records, media.free_records);
+	check_equal(store.pmem.media.taken[0], media.taken[0]);
 	morsel_survey_free(&survey);
 	morsel_media_close(&media);
 }

@@ -31,7 +31,7 @@ static const char * const needless[] = {
 	/* An entry that is lost from a new huge leaf is the hole that it was before. */
 	"fence 1 of morsel_node_fill_leaf",
 	/* The fence for the new leaf table covers the copies too. */
-	"fence 1 of call_collapse",
+	"fence 1 of leaf_copy",
 };
 
 static u64 seed = 1;

@@ -1,59 +1,34 @@
 // SPDX-License-Identifier: MIT
-/* The calls that change items, after kernel/fs/dir.c and save.c. */
+/* The calls that change items, by way of kernel/pmem/save.c. */
 #include "calls.h"
-
-static void change(struct morsel_item *add, unsigned int nr_add, const u32 *drop,
-		   unsigned int nr_drop)
-{
-	check_equal(morsel_media_change(&store.media, add, nr_add, drop, nr_drop), 0);
-}
-
-static struct morsel_item item_of(enum ino file, u32 kind, const void *data, u32 length)
-{
-	return (struct morsel_item){
-		kind, store.inodes[file].records[MORSEL_ITEM_INODE], data, length
-	};
-}
-
-static struct morsel_item name_item(enum ino dir, enum name name, enum ino file)
-{
-	struct morsel_item item = item_of(dir, MORSEL_ITEM_NAME,
-					  &store.inodes[file].records[MORSEL_ITEM_INODE],
-					  sizeof(u32));
-
-	item.tail = view_name(name);
-	item.tail_length = strlen(item.tail);
-	return item;
-}
 
 /* An orphan. DIR is a directory, and the others are files. */
 void call_tmpfile(enum ino file)
 {
-	u32 mode = file == DIR ? MORSEL_TYPE_DIRECTORY | 0755 : MORSEL_TYPE_FILE | 0644;
-	struct morsel_access access = { mode, file };
-	struct morsel_inode saved = { 0 };
-	struct morsel_item items[] = {
-		item_of(file, MORSEL_ITEM_INODE, &saved, sizeof(saved)),
-		item_of(file, MORSEL_ITEM_ACCESS, &access, sizeof(access)),
-	};
+	u32 mode = file == DIR ? S_IFDIR | 0755 : S_IFREG | 0644;
 
 	model.new.files[file] = (struct file_view){ .mode = mode };
 	call_begin(0);
-	change(items, 2, NULL, 0);
-	store_bind(&store.inodes[file], items[0].record);
-	store.inodes[file].records[MORSEL_ITEM_ACCESS] = items[1].record;
+	i_uid_write(morselfs_make_inode(&store.sb, mode, 0), file);
+	check_equal(morselfs_save_inode(file_vfs(file)), 0);
+	call_end();
+}
+
+static void set_name(enum ino dir, enum name name, enum ino file)
+{
+	struct dentry *dentry = &store.files[dir]->names[name];
+	struct inode *inode = file ? file_vfs(file) : NULL;
+
+	model.new.names[dir][name] = file;
+	call_begin(0);
+	check_equal(morselfs_save_name(dentry, inode), 0);
+	dentry->d_inode = inode;
 	call_end();
 }
 
 void call_link(enum ino dir, enum name name, enum ino file)
 {
-	struct morsel_item item = name_item(dir, name, file);
-
-	model.new.names[dir][name] = file;
-	call_begin(0);
-	change(&item, 1, NULL, 0);
-	store.inodes[dir].names[name] = item.record;
-	call_end();
+	set_name(dir, name, file);
 }
 
 void call_create(enum ino dir, enum name name, enum ino file)
@@ -65,76 +40,59 @@ void call_create(enum ino dir, enum name name, enum ino file)
 /* The inode stays, as if it were open, until call_destroy(). */
 void call_unlink(enum ino dir, enum name name)
 {
-	model.new.names[dir][name] = NO_FILE;
-	call_begin(0);
-	change(NULL, 0, &store.inodes[dir].names[name], 1);
-	store.inodes[dir].names[name] = 0;
-	call_end();
+	set_name(dir, name, NO_FILE);
 }
 
 void call_rename(enum ino dir, enum name name, enum ino new_dir, enum name new_name,
 		 bool exchange)
 {
-	u32 *old = &store.inodes[dir].names[name], *new = &store.inodes[new_dir].names[new_name];
-	enum ino file = model.new.names[dir][name], other = model.new.names[new_dir][new_name];
-	struct morsel_item items[] = {
-		name_item(new_dir, new_name, file), name_item(dir, name, other)
-	};
-	u32 drop[] = { *old, *new };
+	struct dentry *old = &store.files[dir]->names[name];
+	struct dentry *new = &store.files[new_dir]->names[new_name];
 
-	model.new.names[new_dir][new_name] = file;
-	model.new.names[dir][name] = exchange ? other : NO_FILE;
+	swap(model.new.names[dir][name], model.new.names[new_dir][new_name]);
+	if (!exchange)
+		model.new.names[dir][name] = NO_FILE;
 	call_begin(0);
-	change(items, 1 + exchange, drop, ARRAY_SIZE(drop));
-	*new = items[0].record;
-	*old = items[1].record;
-	call_end();
-}
-
-static void replace_item(enum ino file, struct morsel_item *item, bool add)
-{
-	u32 *record = &store.inodes[file].records[item->kind];
-
-	call_begin(0);
-	change(item, add, record, 1);
-	*record = item->record;
+	check_equal(morselfs_save_rename(old, new, exchange ? new : NULL), 0);
+	/* d_move() gives a dentry another name. Here the names stay, and the rest moves. */
+	swap(old->d_time, new->d_time);
+	swap(old->d_inode, new->d_inode);
+	if (!exchange) {
+		old->d_time = 0;
+		old->d_inode = NULL;
+	}
 	call_end();
 }
 
 void call_chmod(enum ino file, u32 permissions)
 {
-	u32 *mode = &model.new.files[file].mode;
-	struct morsel_access access = { (*mode & MORSEL_TYPE_MASK) | permissions, file };
-	struct morsel_item item = item_of(file, MORSEL_ITEM_ACCESS, &access, sizeof(access));
+	struct inode *inode = file_vfs(file);
 
-	*mode = access.mode;
-	replace_item(file, &item, true);
+	inode->i_mode = (inode->i_mode & S_IFMT) | permissions;
+	model.new.files[file].mode = inode->i_mode;
+	call_begin(0);
+	check_equal(morselfs_save_access(inode), 0);
+	call_end();
 }
 
 /* A @length of 0 removes it. */
 void call_set_attribute(enum ino file, u32 length)
 {
-	struct morsel_item item = item_of(file, MORSEL_ITEM_ATTRIBUTE, ATTRIBUTE_NAME,
-					  sizeof(ATTRIBUTE_NAME));
 	u64 value[MORSEL_SLOTS] = { 0 };
+	u32 record = 0;
 
 	call_fill(value, length);
-	item.tail = value;
-	item.tail_length = length;
 	model.new.files[file].attribute = length ? view_contents(value) : NULL;
 	model.new.files[file].attribute_length = length;
-	replace_item(file, &item, length);
+	call_begin(0);
+	check_equal(morselfs_save_xattr(file_vfs(file), store.files[file]->attribute,
+					ATTRIBUTE_NAME, value, length, length ? &record : NULL), 0);
+	store.files[file]->attribute = record;
+	call_end();
 }
 
-/* As morselfs_evict_inode() with an orphan. */
+/* Close an orphan. */
 void call_destroy(enum ino file)
 {
-	struct inode *inode = &store.inodes[file];
-
-	inode->tree.must_flush = false;
-	morsel_tree_evict(&inode->tree, 0, MORSEL_LAST_INDEX, false);
-	if (inode->records[MORSEL_ITEM_ATTRIBUTE])
-		call_set_attribute(file, 0);
-	change(NULL, 0, inode->records, ARRAY_SIZE(inode->records));
-	*inode = (struct inode){ 0 };
+	inode_evict(file);
 }

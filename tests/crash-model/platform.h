@@ -25,13 +25,22 @@ void *morsel_phys_to_virt(u64 phys);
 void morsel_flush(const void *start, u64 bytes);
 void morsel_fence(void);
 void barrier(void);
-void device_store(u64 *word, u64 value);
+void device_before_store(const void *at);
+void device_after_store(const void *at);
 u64 cmpxchg(u64 *word, u64 old, u64 new);
 
+#define WRITE_ONCE(word, value) do {		\
+	__auto_type word_ = &(word);		\
+	__typeof__(*word_) value_ = (value);	\
+						\
+	device_before_store(word_);		\
+	*word_ = value_;			\
+	device_after_store(word_);		\
+} while (0)
+
 #define READ_ONCE(word)			(word)
-#define WRITE_ONCE(word, value)		device_store(&(word), value)
 #define smp_load_acquire(word)		(*(word))			/* With nothing. */
-#define smp_store_release(word, value)	device_store(word, value)	/* Likewise. */
+#define smp_store_release(word, value)	WRITE_ONCE(*(word), value)	/* Likewise. */
 #define smp_mb()			barrier()			/* Likewise. */
 #define cond_resched()			((void)0)
 

@@ -11,8 +11,8 @@ static bool has_raced;
 
 static void racer(void)
 {
-	struct inode *inode = &store.inodes[F];
-	struct morsel_node frame = morsel_tree_find(&inode->tree, racer_index, 0);
+	struct morsel_tree *tree = &file_morsel(F)->tree;
+	struct morsel_node frame = morsel_tree_find(tree, racer_index, 0);
 	u64 word, *page;
 
 	call_fill(&word, sizeof(word));
@@ -20,8 +20,9 @@ static void racer(void)
 	call_begin(MAY_TEAR);
 	/* If the MMU lets it write, the module never hears of it. */
 	page = frame.entry & MORSEL_ENTRY_WRITE ? morsel_table_slots(frame) :
-						  inode_get_frame(inode, racer_index);
-	inode_write(inode, page, 0, &word, sizeof(word));
+						  fault_in(F, racer_index, MORSEL_SMALL);
+	*page = word;
+	morsel_tree_persist(tree, page, sizeof(word));
 	call_end_page(F, racer_index);
 	has_raced = true;
 }
@@ -37,6 +38,8 @@ static bool race(unsigned int variant, u64 old_pages, u64 pages, u64 index,
 		call_touch(F, 0);
 	}
 	call_resize(F, pages * PAGE);
+	if (fill == call_populate_huge)
+		call_set_huge(F);
 	session_crash_from_here();
 
 	racer_index = (index + variant % 2) % pages;

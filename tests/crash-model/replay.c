@@ -138,7 +138,7 @@ static u64 recover(struct replay *replay, enum place place)
 		return mask;
 	}
 	/* Whatever is left of a change that did not commit would come to life now. */
-	check_equal(morsel_media_change(&store.media, NULL, 0, NULL, 0), 0);
+	check_equal(morsel_media_change(&store.pmem.media, NULL, 0, NULL, 0), 0);
 	if (replay->crash_again)
 		trace = device_stop();
 	store_inspect(&seen);

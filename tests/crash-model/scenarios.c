@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Each scenario sets a store up, and then makes the calls that are crashed. */
+#include <linux/falloc.h>
+
 #include "scenarios.h"
 
 #define SHORT_WRITE	24
@@ -171,10 +173,28 @@ static void punch(void)
 	fill_page(F, 1);
 	fill_page(F, MIDDLE);
 	session_crash_from_here();
-	call_punch(F, PAGE - 72, 20 * PAGE + 72);
-	call_punch(F, LEAF * PAGE, 2 * MIDDLE * PAGE);
+	call_punch(F, PAGE - 72, 20 * PAGE + 72, IN_PLACE);
+	call_punch(F, LEAF * PAGE, 2 * MIDDLE * PAGE, DETACHED);
 	write_into(G, 0);
-	call_punch(F, 0, LEAF * PAGE);
+	call_punch(F, 0, LEAF * PAGE, IN_PLACE);
+}
+
+/* Part of a page; a root that is a frame; a leaf table with its frames, and frames of the next. */
+static bool punch_in_place(unsigned int is_mapped)
+{
+	two_files();
+	fill_leaves(F);
+	fill_page(F, LEAF + 30);
+	fill_page(G, 0);
+	/* Upper tables that become empty then stay. */
+	store.files[F]->mapping.is_mapped = is_mapped;
+	session_crash_from_here();
+	call_punch(F, 56, 56 + SHORT_WRITE, NOT_EVICTED);
+	call_punch(G, 0, PAGE, IN_PLACE);
+	call_punch(F, 0, (LEAF + 2) * PAGE, IN_PLACE);
+	call_punch(F, (LEAF + 2) * PAGE, 2 * LEAF * PAGE, IN_PLACE);
+	write_into(G, 0);
+	return !is_mapped;
 }
 
 static void truncate_file(void)
@@ -194,12 +214,12 @@ static void reserve(void)
 	fill_page(F, 0);
 	fill_page(F, 1);
 	session_crash_from_here();
-	call_reserve(G, LEAF - 1, LEAF, false);
-	call_reserve(F, 2, 3, true);
-	call_reserve(F, LEAF, LEAF, true);
+	call_reserve(G, LEAF - 1, LEAF, 0);
+	call_reserve(F, 2, 3, FALLOC_FL_KEEP_SIZE);
+	call_reserve(F, LEAF, LEAF, FALLOC_FL_KEEP_SIZE);
 	write_into(F, 2);
 	call_resize(F, PAGE);
-	call_reserve(F, 1, 2, true);
+	call_reserve(F, 1, 2, FALLOC_FL_KEEP_SIZE);
 	call_resize(F, PAGE);
 }
 
@@ -264,7 +284,8 @@ static void clone_over_frames(void)
 /* Into a table that a read fault on another CPU has made, and that no frame has settled. */
 static void clone_after_fault(void)
 {
-	struct morsel_node leaf = { .order = 1 };
+	struct morsel_lock lock;
+	struct morsel_node leaf;
 
 	two_files();
 	fill_page(F, 1);
@@ -272,7 +293,9 @@ static void clone_after_fault(void)
 	call_resize(G, MIDDLE * PAGE);
 	session_crash_from_here();
 	device.cpu = CPU_RACER;
-	check_equal(morsel_tree_populate(&store.inodes[G].tree, 9 * LEAF, 2, &leaf), 0);
+	morsel_lock(&lock, file_morsel(G), 9 * LEAF, 9 * LEAF, MORSEL_SHARED);
+	check_equal(morsel_populate_leaf(&lock, 9 * LEAF, &leaf), 0);
+	morsel_unlock(&lock);
 	device.cpu = CPU_MAIN;
 	call_clone(G, 9 * LEAF, F, 1, PAGE);
 }
@@ -282,7 +305,7 @@ static void clone_pinned(void)
 	two_files();
 	fill_leaves(F);
 	fill_leaves(G);
-	blocks_pin(morsel_tree_find(&store.inodes[F].tree, 20, 0));
+	blocks_pin(morsel_tree_find(&file_morsel(F)->tree, 20, 0));
 	session_crash_from_here();
 	call_clone(G, 0, F, 0, 2 * LEAF * PAGE);
 	write_into(F, 20);
@@ -303,10 +326,32 @@ static void cut_shared(void)
 {
 	snapshot();
 	session_crash_from_here();
-	call_punch(F, LEAF * PAGE, 2 * LEAF * PAGE);
+	call_punch(F, LEAF * PAGE, 2 * LEAF * PAGE, IN_PLACE);
 	call_resize(G, PAGE - 72);
 	call_unlink(ROOT, NAME_A);
 	call_destroy(F);
+}
+
+/* FALLOC_FL_UNSHARE_RANGE, which ends the sharing once the last frame is the file's own. */
+static void unshare_range(void)
+{
+	snapshot();
+	session_crash_from_here();
+	call_reserve(G, 20, 21, FALLOC_FL_UNSHARE_RANGE);
+	call_resize(F, PAGE);
+	call_reserve(G, 0, 0, FALLOC_FL_UNSHARE_RANGE);
+	check(!morsel_may_share(file_morsel(G)), "the file still shares");
+	write_into(G, LEAF + 1);
+}
+
+/* Of a part of the file, and of all. */
+static void sync_mapped(void)
+{
+	two_files();
+	fill_leaves(F);
+	session_crash_from_here();
+	call_store_and_sync(F, 20, LEAF);
+	call_store_and_sync(F, LEAF + 1, 2 * LEAF);
 }
 
 static void nameless_snapshot(void)
@@ -327,11 +372,12 @@ static void populate_huge(void)
 	two_files();
 	call_resize(F, LEAF * PAGE);
 	session_crash_from_here();
+	call_set_huge(F);
 	call_populate_huge(F, 0);
 	write_into(F, 20);
-	call_populate_huge(F, LEAF);
+	call_append_huge(F, LEAF, SHORT_WRITE);
 	write_into(F, LEAF + 1);
-	call_punch(F, PAGE, 2 * PAGE);
+	call_punch(F, PAGE, 2 * PAGE, DETACHED);
 	call_resize(F, (LEAF + 1) * PAGE);
 }
 
@@ -433,7 +479,7 @@ static void recover_past_end(void)
 	call_write(F, PAGE - 32, 32);
 	write_into(F, 1);
 	call_write(G, PAGE - 32, 16);
-	call_reserve(G, 1, 1, true);
+	call_reserve(G, 1, 1, FALLOC_FL_KEEP_SIZE);
 	session_crash_from_here();
 	call_clone(G, 0, F, 0, PAGE);
 	write_into(G, 1);
@@ -469,6 +515,7 @@ const struct scenario scenarios[] = {
 	ONCE(grow_at_once),
 	ONCE(append),
 	ONCE(punch),
+	VARIANTS(punch_in_place),
 	ONCE(truncate_file),
 	ONCE(reserve),
 	ONCE(destroy),
@@ -480,6 +527,8 @@ const struct scenario scenarios[] = {
 	ONCE(clone_pinned),
 	ONCE(copy_on_write),
 	ONCE(cut_shared),
+	ONCE(unshare_range),
+	ONCE(sync_mapped),
 	ONCE(nameless_snapshot),
 	ONCE(populate_huge),
 	ONCE(collapse),

@@ -49,7 +49,7 @@ void call_fill(u64 *words, u64 bytes)
 
 void call_unmount(void)
 {
-	morsel_media_store(&store.media, &store.media.super->in_use, false);
+	morsel_media_store(&store.pmem.media, &store.pmem.media.super->in_use, false);
 	store_forget();
 }
 

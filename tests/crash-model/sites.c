@@ -12,7 +12,7 @@ struct sites sites;
 /* Their callers are the sites. */
 static bool is_wrapper(const char *function)
 {
-	return !strcmp(function, "morsel_tree_persist") ||
+	return !strcmp(function, "morsel_tree_persist") || !strcmp(function, "morsel_persist") ||
 	       !strcmp(function, "morsel_media_flush") || !strcmp(function, "morsel_media_fence");
 }
 
@@ -69,9 +69,12 @@ bool site_is_dropped(const char *kind, void *caller)
 	void *stack[6];
 	int i, depth = site ? 0 : backtrace(stack, ARRAY_SIZE(stack));
 
-	for (i = 1; !site && i < depth; i++)
-		if (stack[i - 1] == caller)
-			site = site_at(kind, stack[i]);
+	for (i = 1; !site && i < depth; i++) {
+		if (stack[i - 1] == caller) {
+			caller = stack[i];
+			site = site_at(kind, caller);
+		}
+	}
 	check(site, "cannot find out who calls for a %s", kind);
 	site->scenarios |= 1ULL << sites.scenario;
 	return site == sites.dropped;

@@ -1,59 +1,62 @@
 /* SPDX-License-Identifier: MIT */
-/* A mounted store: what the module does around tree/, less the VFS and the mappings. */
+/* A mounted store: the module's own structures, and what the model keeps beside them. */
 #ifndef CRASH_STORE_H
 #define CRASH_STORE_H
+
+#include "huge/huge.h"
+#include "pmem/pmem.h"
 
 #include "device.h"
 
 #define STORE_RECORDS	(2 * MORSEL_BLOCK_RECORDS)
 #define ATTRIBUTE_NAME	"user.one"
 
-struct morsel_owner {
-	struct morsel_counts held;
-};
-
-struct inode {
-	u32 records[MORSEL_NR_KINDS];	/* by kind, but for the names */
-	u32 names[NR_NAMES];
-	struct morsel_inode *saved;
-	struct morsel_tree tree;
-	struct morsel_owner owner;
-	u64 reserved_end;
-	bool may_share;
+/* An inode, which is always open. */
+struct host {
+	struct morselfs_inode info;
+	struct address_space mapping;
+	struct file file;
+	struct dentry self;
+	struct dentry names[NR_NAMES];	/* in it; negative ones have no d_time */
+	u32 attribute;			/* its record, or 0 */
 };
 
 extern struct store {
-	struct morsel_media media;
-	struct inode inodes[NR_FILES];
-	bool is_live;
+	struct super_block sb;
+	struct morselfs_super super;
+	struct morsel_pmem pmem;
+	struct host *files[NR_FILES];
+	unsigned int revoked;		/* the flags of the last revocation */
+	unsigned int huge_leaves;	/* that have been allocated */
 } store;
 
-static inline u64 pages_for(u64 bytes)
+static inline struct inode *file_vfs(enum ino file)
 {
-	return (bytes + PAGE - 1) / PAGE;
+	return &store.files[file]->info.vfs;
 }
 
-/* blocks.c */
+static inline struct morsel *file_morsel(enum ino file)
+{
+	return store.files[file]->info.morsel;
+}
+
+/* blocks.c. The device is too small for the 512 frames of a huge leaf, so three stand for all. */
+extern const u64 blocks_huge_run[3];
+
 void blocks_init(const struct morsel_survey *survey);
 u64 blocks_number(u64 entry);
 bool blocks_is_free(u64 block);
 void blocks_pin(struct morsel_node frame);
-void blocks_destroy(void);
+
+/* inodes.c */
+void inode_evict(enum ino file);
 
 /* mount.c */
 struct morsel_media store_media(void);
-void store_bind(struct inode *inode, u32 record);
-void store_read_items(struct morsel_survey *survey, struct inode *inodes, struct view *view);
 bool store_mount(enum place place, u64 *blocks_read);
 void store_forget(void);
 
 /* inspect.c */
 void store_inspect(struct view *seen);
-
-/* frames.c */
-unsigned int inode_height(struct inode *inode, u64 index);
-u64 *inode_get_frame(struct inode *inode, u64 index);
-void inode_unshare_leaf(struct inode *inode, u64 index);
-void inode_write(struct inode *inode, u64 *frame, u64 offset, const void *data, u64 length);
 
 #endif /* CRASH_STORE_H */

@@ -40,6 +40,16 @@ const char *view_name(enum name name)
 	return names[name];
 }
 
+enum name view_name_of(const char *text)
+{
+	enum name name;
+
+	for (name = 0; name < NR_NAMES; name++)
+		if (!strcmp(text, view_name(name)))
+			return name;
+	fail("the name \"%s\" is foreign", text);
+}
+
 /* NULL for a hole. */
 const u64 *view_page(const struct file_view *file, u64 index)
 {

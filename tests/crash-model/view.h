@@ -55,6 +55,7 @@ static inline u64 hash_mix(u64 hash, u64 word)
 u64 hash_words(u64 hash, const void *start, u64 bytes);
 const u64 *view_contents(const void *page);
 const char *view_name(enum name name);
+enum name view_name_of(const char *text);
 const u64 *view_page(const struct file_view *file, u64 index);
 void view_set_page(struct file_view *file, u64 index, const u64 *contents);
 void view_punch(struct file_view *file, u64 first, u64 last);
