@@ -44,7 +44,8 @@ static struct record records[ARENA_PAGES];
 static u64 pages_used, live, capacity = UNLIMITED, until_failure = UNLIMITED;
 static u64 until_poison = UNLIMITED;
 static struct morsel_counts allocated;
-static __thread struct page *locked;
+/* The last table that the thread has locked, and its parent if that is locked too. */
+static __thread struct page *locked, *locked_parent;
 
 static u64 count(u64 *counter, s64 delta)
 {
@@ -76,7 +77,7 @@ struct node_data *frames_data(u64 entry)
 /* How many hold the node of @entry, read without ordering anything. */
 u64 frames_holders(u64 entry)
 {
-	return (READ_ONCE(frames_data(entry)->state) & ~NODE_EXPOSED) + 1;
+	return (READ_ONCE(frames_data(entry)->state) & ~(NODE_EXPOSED | MORSEL_LEAF_DERIVED)) + 1;
 }
 
 void *morsel_phys_to_virt(u64 phys)
@@ -254,12 +255,15 @@ void morsel_table_lock(struct morsel_node table)
 {
 	struct record *record;
 
-	check(!locked, "table locks nest");
+	/* Only morsel_derived_clear() takes two. */
+	check(!locked || (table.order == 1 && records[locked - arena].node.order == 2 &&
+			  records[locked - arena].tree->has_links), "table locks nest");
 	race_point(RACE_LOCK);
 	record = record_of(table.entry);
 	check(record->may_move || is_linked(record), "a table is unlinked before its children");
 	while (__atomic_exchange_n(&record->lock, true, __ATOMIC_ACQUIRE))
 		sched_yield();
+	locked_parent = locked;
 	locked = (struct page *)morsel_table_slots(table);
 	race_suspend(true);
 }
@@ -270,8 +274,9 @@ void morsel_table_unlock(struct morsel_node table)
 	u64 page = frames_page(table.entry);
 
 	check(locked == &arena[page], "the table is not locked");
-	race_suspend(false);
-	locked = NULL;
+	locked = locked_parent;
+	locked_parent = NULL;
+	race_suspend(locked);
 	__atomic_store_n(&records[page].lock, false, __ATOMIC_RELEASE);
 }
 
@@ -298,7 +303,7 @@ void frames_check_store(const u64 *word)
 {
 	u64 page = ((u64)word - (u64)arena) / sizeof(struct page);
 
-	check(page >= ARENA_PAGES || locked == &arena[page],
+	check(page >= ARENA_PAGES || locked == &arena[page] || locked_parent == &arena[page],
 	      "a slot is overwritten without its table's lock");
 }
 

@@ -12,6 +12,14 @@ void test_full_tables(void);
 void test_missing_with_growth(void);
 void test_take_keeps_tables(void);
 
+/* test_take.c */
+void test_take_range(void);
+void test_take_range_of_root(void);
+void test_take_range_of_shared(void);
+
+/* test_derive.c */
+void test_derived_links(void);
+
 /* test_failure.c */
 void test_populate_failure(void);
 void test_mirror_failure(void);
