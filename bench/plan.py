@@ -80,7 +80,7 @@ MEASURES = (
     *rows("stall", "stall", "-punch", "-reserve", "-clone"),
     *family("after-punch"),
     *rows("scaling-batches", "scaling", "-batches", "-runs"),
-    *family("scaling-copies"),
+    *family("scaling-copies", "-single"),
     *family("snapshot", "-call", "-read", "-then-write", "-untouched"),
     *family("snapshot-rewrite", "-drop"),
     *family("recycle", *RECYCLING),

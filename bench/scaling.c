@@ -221,6 +221,7 @@ static void scaling_batches(struct trial *trial)
 struct copying {
 	const struct method *method;
 	struct subject subject;
+	bool downwards;
 	char value;		/* of every page when the snapshot is taken */
 };
 
@@ -239,7 +240,13 @@ static void write_half(struct job *job, unsigned int half)
 	const struct copying *state = job->context;
 	size_t size = state->subject.size / HALVES;
 
-	subject_write(&state->subject, half * size, (half + 1) * size, state->value + 1);
+	if (!state->downwards) {
+		subject_write(&state->subject, half * size, (half + 1) * size, state->value + 1);
+		return;
+	}
+	/* The module copies ahead only upwards, so here each page takes a fault and a flush. */
+	for (size_t end = (half + 1) * size; end > half * size; end -= SMALL_PAGE)
+		subject_write(&state->subject, end - SMALL_PAGE, end, state->value + 1);
 }
 
 static void drop_snapshot(struct job *job)
@@ -251,19 +258,22 @@ static void drop_snapshot(struct job *job)
 }
 
 static void compare_copies(const struct trial *trial, const struct method *method,
-			   unsigned int round)
+			   bool downwards, unsigned int round)
 {
 	const struct store *store = morsel_store(trial, HALVES * HUGE_PAGE);
 	size_t size = HALVES * half_size(trial->size);
 	pid_t pid = process_start();
 
 	if (!pid) {
-		struct copying state = { method, subject_create(method, store, size), 0 };
+		struct copying state = {
+			method, subject_create(method, store, size), downwards, 0
+		};
 		struct job job = {
 			write_half, take_snapshot, drop_snapshot, &state, size / SMALL_PAGE
 		};
 
-		compare(trial, "scaling-copies", method->name, &job, round);
+		compare(trial, downwards ? "scaling-copies-single" : "scaling-copies",
+			method->name, &job, round);
 		exit(EXIT_SUCCESS);
 	}
 	process_wait(pid);
@@ -272,10 +282,12 @@ static void compare_copies(const struct trial *trial, const struct method *metho
 static void scaling_copies(struct trial *trial)
 {
 	for (unsigned int round = 0; round < trial->rounds; round++) {
-		compare_copies(trial, &methods[BY_MORSEL], round);
-		compare_copies(trial, &methods[BY_FORK], round);
-		if (!trial->contestants[0].store.is_borrowed)
-			compare_copies(trial, &methods[BY_HUGE_SCOOT], round);
+		for (int downwards = 0; downwards < 2; downwards++) {
+			compare_copies(trial, &methods[BY_MORSEL], downwards, round);
+			compare_copies(trial, &methods[BY_FORK], downwards, round);
+			if (!trial->contestants[0].store.is_borrowed)
+				compare_copies(trial, &methods[BY_HUGE_SCOOT], downwards, round);
+		}
 		compare_computation(trial, "scaling-copies", round);
 	}
 }

@@ -168,6 +168,8 @@ static bool may_be_exposed(struct morsel *morsel, struct morsel_tree *tree, pgof
  *
  * So does a morsel with huge leaves. A merge can move the end of a VMA into a 2 MiB entry, and
  * Linux finds that entry before it calls the notifier. It must be in the process's own table.
+ *
+ * And so does one with several interfaces, each of whose large batches would detach the others.
  */
 static int attach_upper(struct morsel_process *process, struct morsel_fault *fault,
 			struct morsel_tree *tree)
@@ -178,7 +180,8 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 	struct morsel_lock lock;
 	int err = -ENOENT;
 
-	if (morsel_grant_of(vma->vm_file) || morsel_has_huge(fault->mapped))
+	if (morsel_grant_of(vma->vm_file) || morsel_has_huge(fault->mapped) ||
+	    atomic_read(&fault->mapped->interfaces) > 1)
 		return err;
 	for (; order > 1 && err == -ENOENT; order--) {
 		pgoff_t frames = morsel_order_frames(order);

@@ -247,13 +247,14 @@ unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 			 struct morsel_range *ranges, unsigned int count);
 
 /* unshare.c */
-#define MORSEL_COPY_RUN	16
+#define MORSEL_COPY_RUN	32
 
 bool morsel_protect_leaf(struct morsel *morsel, pgoff_t index);
 bool morsel_must_unshare(struct morsel *morsel, pgoff_t index, bool write);
 int morsel_unshare_leaf(struct morsel_lock *lock, pgoff_t index);
 int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct page *held);
 unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index);
+int morsel_own_frames(struct morsel_lock *lock, pgoff_t first);
 int morsel_unshare_edges(struct morsel *morsel, pgoff_t first, pgoff_t end);
 int morsel_prepare_read(struct morsel_lock *lock, pgoff_t index);
 

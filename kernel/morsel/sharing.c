@@ -55,7 +55,6 @@ static int release_leaf(struct morsel_lock *lock, pgoff_t first)
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
 	pgoff_t index, last = first + MORSEL_SLOTS - 1;
 	bool is_protected = false, is_mapped = false;
-	int err = 0;
 
 	if (!leaf.entry)
 		return 0;
@@ -81,9 +80,7 @@ static int release_leaf(struct morsel_lock *lock, pgoff_t first)
 	/* Private PTEs hold references. One zap drops them all. */
 	if (is_mapped)
 		morsel_revoke(lock, first, last, 0);
-	for (index = first; index <= last && (!err || err == -EHWPOISON); index++)
-		err = morsel_unshare(lock, index, true, NULL) ?: err;
-	return err;
+	return morsel_own_frames(lock, first);
 }
 
 static void stop_sharing(struct morsel *morsel)

@@ -189,16 +189,50 @@ int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct p
 	}
 }
 
-/* Whether @index starts a run, and the two runs before it in @leaf are all writable. */
-static bool continues_rewrite(struct morsel_node leaf, pgoff_t index)
+/* morsel_unshare() for a write to each frame of the leaf table at @first, which is not shared. */
+int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 {
-	unsigned int back;
+	struct morsel *morsel = lock->morsel;
+	struct morsel_node leaf;
+	int err = morsel_unshare_leaf(lock, first);
+	pgoff_t index;
 
-	if (index % MORSEL_COPY_RUN || index % MORSEL_SLOTS < 2 * MORSEL_COPY_RUN)
+	leaf = morsel_tree_find(&morsel->tree, first, 1);
+	for (index = first; index < first + MORSEL_SLOTS && (!err || err == -EHWPOISON); index++) {
+		struct morsel_node frame = morsel_table_child(leaf, index);
+		struct page *page = morsel_entry_page(frame.entry);
+
+		if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
+			continue;
+		/* The usual case, without the lookups. */
+		if (!morsel_frame_is_large(page) && !morsel_node_is_shared(frame) &&
+		    !(frame.entry & MORSEL_ENTRY_UNFLUSHED) && may_adopt(morsel, index, page, NULL)) {
+			frame.entry = morsel_entry_writable(frame.entry);
+			morsel_node_replace(&morsel->tree, leaf, index, frame);
+		} else {
+			err = morsel_unshare(lock, index, true, NULL) ?: err;
+		}
+	}
+	return err;
+}
+
+/* Whether @index starts a run, and the two runs before it are all writable. */
+static bool continues_rewrite(struct morsel *morsel, pgoff_t index)
+{
+	struct morsel_cursor cursor = { 0 };
+	pgoff_t at;
+
+	if (index % MORSEL_COPY_RUN || index < 2 * MORSEL_COPY_RUN)
 		return false;
-	for (back = 1; back <= 2 * MORSEL_COPY_RUN; back++)
-		if (!(morsel_table_child(leaf, index - back).entry & MORSEL_ENTRY_WRITE))
+	/* The leaf table before ours is not locked, but is freed by RCU. */
+	guard(rcu)();
+	for (at = index - 2 * MORSEL_COPY_RUN; at < index; at++) {
+		struct morsel_node leaf = morsel_tree_find_leaf(&morsel->tree, &cursor, at);
+
+		if (!leaf.entry || !(morsel_table_child(leaf, at).entry & MORSEL_ENTRY_WRITE) ||
+		    morsel_leaf_is_exposed(leaf))
 			return false;
+	}
 	return true;
 }
 
@@ -214,7 +248,7 @@ unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index)
 	u64 copies[MORSEL_COPY_RUN];
 	unsigned int count;
 
-	if (!leaf.entry || !continues_rewrite(leaf, index) || morsel_node_is_shared(leaf) ||
+	if (!leaf.entry || !continues_rewrite(morsel, index) || morsel_node_is_shared(leaf) ||
 	    morsel_leaf_is_exposed(leaf) || !morsel_store_is_roomy(morsel->owner.store))
 		return 0;
 	for (count = 0; count < MORSEL_COPY_RUN && index + count < morsel_end(morsel); count++) {
