@@ -241,8 +241,8 @@ GUESTS = (
         "wall",
         "wall",
         (
-            own(GIB, {"scaling-batches": 5}),
-            own(COPIED, {"scaling-copies": 5, "snapshot-rewrite": 3}),
+            own(GIB, {"scaling-batches": 7}),
+            own(COPIED, {"scaling-copies": 11, "snapshot-rewrite": 3}),
             Trial(64 * MIB, {"populate": 3, "attach": 5}),
             own(GIB, {"recycle": 3, "recycle-remote": 3}),
             small_files(3, threads=2),

@@ -36,7 +36,7 @@ struct morsel_owner {
 	s64 covered;
 	struct task_struct *cloner;
 	s64 arriving;
-	atomic_long_t frames;
+	atomic_long_t frames ____cacheline_aligned;
 	atomic_long_t tables;
 	atomic_long_t mirror_tables;
 };

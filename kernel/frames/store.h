@@ -74,11 +74,11 @@ struct morsel_store {
 	bool is_contiguous;
 	u32 huge;
 	atomic_t bad_blocks;
-	spinlock_t reserve_lock ____cacheline_aligned;	/* see above */
+	spinlock_t reserve_lock;	/* see above */
 	s64 reserve;
 	s64 covered;
-	atomic64_t copies;
-	struct mutex sharers_lock;	/* see above */
+	atomic64_t copies ____cacheline_aligned;
+	struct mutex sharers_lock ____cacheline_aligned;	/* see above */
 	struct list_head sharers;
 	struct delayed_work sharers_work;
 };
