@@ -78,9 +78,9 @@ static bool parse_options(int argc, char **argv)
 	return yes;
 }
 
-static char *loss_of(const struct morsel_survey *survey)
+static char *loss_of(const struct morsel_report *report)
 {
-	char *loss = describe_loss(survey);
+	char *loss = describe_loss(report);
 
 	if (!loss)
 		die("out of memory");
@@ -95,19 +95,19 @@ static void start_json(void)
 	json_open("mends", '[');
 }
 
-static bool approve_mend(struct morsel_survey *survey)
+static bool approve_mend(struct morsel_report *report)
 {
-	char *loss = loss_of(survey);
+	char *loss = loss_of(report);
 
 	if (want_json) {
 		if (!mends)
 			start_json();
 		json_open(NULL, '{');
-		json_string("fault", survey->fault);
+		json_string("fault", report->fault);
 		json_string("dropped", loss);
 		json_close('}');
 	} else {
-		say("%s: %s; dropping %s", device.path, survey->fault, loss);
+		say("%s: %s; dropping %s", device.path, report->fault, loss);
 	}
 	/* Nothing goes that the user has not been told of. */
 	if (fflush(stdout))
@@ -118,39 +118,39 @@ static bool approve_mend(struct morsel_survey *survey)
 }
 
 /* The last pass mends nothing. Mends need no order: after a crash they are found again. */
-static int check(struct morsel_survey *survey)
+static int check(struct morsel_report *report)
 {
 	u64 before;
 	int err;
 
 	do {
 		before = mends;
-		morsel_survey_free(survey);
+		morsel_report_free(report);
 		morsel_media_close(&device.media);
-		err = morsel_media_check(&device.media, survey);
+		err = morsel_media_check(&device.media, report);
 	} while (err == -EAGAIN || (!err && mends != before));
 	if (mends)
 		morsel_fence();
 	return err;
 }
 
-static void report_fault(const struct morsel_survey *survey)
+static void report_fault(const struct morsel_report *report)
 {
-	char *loss = survey->word ? loss_of(survey) : NULL;
+	char *loss = report->word ? loss_of(report) : NULL;
 
 	if (loss)
 		complain("%s: %s; copy the device, then give -y to drop %s", device.path,
-			 survey->fault, loss);
+			 report->fault, loss);
 	else
 		complain("%s: %s; that cannot be mended, so restore a copy", device.path,
-			 survey->fault);
+			 report->fault);
 	free(loss);
 }
 
-static void report_sound(struct morsel_survey *survey)
+static void report_sound(struct morsel_report *report)
 {
 	bool unmounted = !device.media.super->in_use;
-	struct tally tally = tally_store(survey);
+	struct tally tally = tally_store(report);
 
 	if (want_json) {
 		json_string("uuid", uuid_text(device.media.super));
@@ -206,22 +206,22 @@ static _Noreturn void identify(const char *path)
 
 int main(int argc, char **argv)
 {
-	struct morsel_survey survey = { .mend = parse_options(argc, argv) ? approve_mend : NULL };
+	struct morsel_report report = { .mend = parse_options(argc, argv) ? approve_mend : NULL };
 	const char *path = device_operand(argc, argv);
 	int err;
 
 	if (want_identity)
 		identify(path);
-	device_open(path, (survey.mend || is_renaming() ? O_RDWR : O_RDONLY) | O_EXCL);
+	device_open(path, (report.mend || is_renaming() ? O_RDWR : O_RDONLY) | O_EXCL);
 	if (!device.media.size)
 		die("%s: it is too small to hold morselfs", device.path);
 	device_map();
-	err = check(&survey);
+	err = check(&report);
 	if (err == -ENOMEM)
 		die("%s: out of memory; checking takes 1 byte for each block, and 24 for each "
 		    "record in use", device.path);
 	if (err && err != -EUCLEAN)
-		die("%s: %s%s", device.path, survey.fault,
+		die("%s: %s%s", device.path, report.fault,
 		    err == -EMEDIUMTYPE ? "; mkfs.morselfs makes one" : "");
 	if (!err && is_renaming())
 		set_identity(&new_identity);
@@ -231,15 +231,15 @@ int main(int argc, char **argv)
 			start_json();
 		json_close(']');
 		json_bool("sound", !err);
-		json_string("fault", err ? survey.fault : NULL);
+		json_string("fault", err ? report.fault : NULL);
 	}
 	if (!err)
-		report_sound(&survey);
+		report_sound(&report);
 	if (want_json)
 		json_close('}');
 	if (err)
-		report_fault(&survey);
-	morsel_survey_free(&survey);
+		report_fault(&report);
+	morsel_report_free(&report);
 	morsel_media_close(&device.media);
 	finish(err ? STATUS_FAULTY : mends ? STATUS_MENDED : STATUS_SOUND);
 }

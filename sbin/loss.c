@@ -99,26 +99,26 @@ static void print_item(FILE *text, const struct morsel_media *media, u32 record)
 }
 
 /* Of a file, for a word in its inode or in one of its tables. */
-static const char *name_part(const struct morsel_survey *survey)
+static const char *name_part(const struct morsel_report *report)
 {
-	const struct morsel_inode *inode = morsel_media_inode(survey->media, survey->inode);
+	const struct morsel_inode *inode = morsel_media_inode(report->media, report->inode);
 
-	if (survey->word == &inode->root)
+	if (report->word == &inode->root)
 		return "the contents";
-	if (survey->word == &inode->size)
+	if (report->word == &inode->size)
 		return "the size and the contents";
-	if (survey->word == &inode->reserved_end)
+	if (report->word == &inode->reserved_end)
 		return "the reservation past the end";
-	if (survey->word == &inode->address)
+	if (report->word == &inode->address)
 		return "the fixed address";
 	return "the data under that entry";
 }
 
-/* What is lost if @survey->word is zeroed, to be freed; or NULL for lack of memory. */
-char *describe_loss(const struct morsel_survey *survey)
+/* What is lost if @report->word is zeroed, to be freed; or NULL for lack of memory. */
+char *describe_loss(const struct morsel_report *report)
 {
-	const struct morsel_media *media = survey->media;
-	u64 offset = (char *)survey->word - (char *)morsel_media_record(media, 0);
+	const struct morsel_media *media = report->media;
+	u64 offset = (char *)report->word - (char *)morsel_media_record(media, 0);
 	u64 record = offset / sizeof(struct morsel_record);
 	char *words = NULL;
 	size_t length;
@@ -130,8 +130,8 @@ char *describe_loss(const struct morsel_survey *survey)
 	    offset % sizeof(struct morsel_record) == offsetof(struct morsel_record, born)) {
 		print_item(text, media, record);
 	} else {
-		fprintf(text, "%s of ", name_part(survey));
-		print_path(text, media, survey->inode, 0);
+		fprintf(text, "%s of ", name_part(report));
+		print_path(text, media, report->inode, 0);
 	}
 	fclose(text);
 	return words;

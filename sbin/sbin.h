@@ -58,7 +58,7 @@ const char *label_text(const struct morsel_super *super);
 void say_identity(const struct morsel_super *super);
 
 /* loss.c */
-char *describe_loss(const struct morsel_survey *survey);
+char *describe_loss(const struct morsel_report *report);
 
 /* tally.c */
 
@@ -80,7 +80,7 @@ struct tally {
 	u64 free_blocks;
 };
 
-struct tally tally_store(struct morsel_survey *survey);
+struct tally tally_store(struct morsel_report *report);
 
 /* namespace.c */
 void require_fsdax(const char *path);

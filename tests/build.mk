@@ -13,6 +13,7 @@ test: ## Run the tests, on the host and under Debian's kernel
 	$(MAKE) test-dist
 	$(MAKE) test-python-host
 	$(MAKE) test-guest
+	$(MAKE) test-guest FEATURES=none
 	$(MAKE) test-user-guest
 	$(MAKE) test-python-guest
 	$(MAKE) test-docs

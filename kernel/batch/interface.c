@@ -144,86 +144,99 @@ static int populate_page(struct morsel_interface *interface, pgoff_t index)
 	return err;
 }
 
-/**
- * struct filling - a stretch of a batch that takes its frames from the pool under one lock
- * @interface: whose lock is held while @cpu is
- * @cpu: locked, or NULL between two stretches
- * @cursor: in the tree
- */
-struct filling {
-	struct morsel_interface *interface;
-	struct morsel_cpu *cpu;
-	struct morsel_cursor cursor;
-};
-
-static void filling_begin(struct filling *filling)
+/* The usual case of that, under both locks. Returns false if it has done nothing. */
+static bool fill_from_pool(struct morsel_interface *interface, struct morsel_cpu *cpu,
+			   struct morsel_cursor *cursor, pgoff_t index)
 {
-	spin_lock(&filling->interface->lock);
-	filling->cpu = morsel_lock_cpu(filling->interface->morsel);
-	filling->cursor.parent = 0;
-}
-
-static void filling_end(struct filling *filling)
-{
-	if (!filling->cpu)
-		return;
-	morsel_unlock_cpu(filling->cpu);
-	spin_unlock(&filling->interface->lock);
-	filling->cpu = NULL;
-}
-
-/* The usual case of populate_page(). Returns false if it has done nothing. */
-static bool fill_from_pool(struct filling *filling, pgoff_t index)
-{
-	struct morsel_interface *interface = filling->interface;
 	struct morsel *morsel = interface->morsel;
 	struct morsel_node leaf;
 	struct page *page;
 
-	if (!filling->cpu)
-		filling_begin(filling);
-	if (!morsel_cpu_has(filling->cpu, index) || index >= morsel_end(morsel) ||
-	    morsel_is_lent(morsel))
+	if (!morsel_cpu_has(cpu, index) || index >= morsel_end(morsel) || morsel_is_lent(morsel))
 		return false;
-	leaf = morsel_tree_find_leaf(&morsel->tree, &filling->cursor, index);
+	leaf = morsel_tree_find_leaf(&morsel->tree, cursor, index);
 	page = leaf.entry ? morsel_pool_take(interface->pool, &interface->bundle) : NULL;
 	if (!page)
 		return false;
 	morsel_frame_name(&morsel->owner, index, page);
 	if (!morsel_node_fill(&morsel->tree, leaf, index, morsel_page_frame(page))) {
-		morsel_bundle_give(&interface->pool->free, &interface->bundle, morsel_page_link(page));
+		morsel_bundle_give(&interface->pool->free, &interface->bundle,
+				   morsel_page_link(page));
 		return false;
 	}
-	filling->cpu->frames++;
+	cpu->frames++;
 	return true;
+}
+
+/**
+ * struct progress - how far a batch has come
+ * @entry: in the vector; it is being worked on
+ * @end: of the vector
+ * @asked: what @entry held, which is read once
+ * @done: pages of it
+ * @failed: entries that have stopped with an error
+ * @has_added: some page has been done
+ */
+struct progress {
+	u64 *entry;
+	u64 *end;
+	u64 asked;
+	unsigned int done;
+	unsigned int failed;
+	bool has_added;
+};
+
+/* Report the entries that are complete, or stopped by @err. Returns false after the last. */
+static inline bool advance(struct progress *at, int err)
+{
+	for (; err || at->done == MORSEL_ENTRY_PAGES(at->asked); err = 0) {
+		at->failed += morsel_entry_report(at->entry, MORSEL_ENTRY_PAGE(at->asked), at->done,
+						  err);
+		at->has_added |= at->done;
+		if (++at->entry == at->end)
+			return false;
+		at->asked = READ_ONCE(*at->entry);
+		at->done = 0;
+	}
+	return true;
+}
+
+/* Go on from the pool for as long as that works, and for one turn at most. */
+static void fill_some(struct morsel_interface *interface, struct progress *at)
+{
+	struct morsel_cursor cursor = { 0 };
+	unsigned int steps = MORSEL_PAGES_PER_TURN;
+	struct morsel_cpu *cpu;
+
+	spin_lock(&interface->lock);
+	cpu = morsel_lock_cpu(interface->morsel);
+	while (fill_from_pool(interface, cpu, &cursor, MORSEL_ENTRY_PAGE(at->asked) + at->done)) {
+		at->done++;
+		if (!advance(at, 0) || !--steps)
+			break;
+	}
+	morsel_unlock_cpu(cpu);
+	spin_unlock(&interface->lock);
 }
 
 /* Returns how many of the entries have stopped with an error. */
 unsigned int morsel_batch_populate(struct morsel_interface *interface, u64 *vector,
 				   unsigned int count)
 {
-	unsigned int i, done, failed = 0, steps = 0;
-	struct filling filling = { interface };
-	bool has_added = false;
+	struct progress at = { vector, vector + count, count ? READ_ONCE(*vector) : 0 };
+	int err = 0;
 
-	for (i = 0; i < count; i++) {
-		u64 entry = READ_ONCE(vector[i]);
-		pgoff_t first = MORSEL_ENTRY_PAGE(entry);
-		int err = 0;
-
-		for (done = 0; !err && done < MORSEL_ENTRY_PAGES(entry); done += !err) {
-			if (++steps % MORSEL_PAGES_PER_TURN && interface->pool &&
-			    fill_from_pool(&filling, first + done))
-				continue;
-			filling_end(&filling);
-			err = morsel_batch_yield() ?: populate_page(interface, first + done);
-		}
-		failed += morsel_entry_report(&vector[i], first, done, err);
-		has_added |= done;
+	while (at.entry < at.end && advance(&at, err)) {
+		if (interface->pool)
+			fill_some(interface, &at);
+		if (at.entry == at.end)
+			break;
+		err = morsel_batch_yield() ?:
+		      populate_page(interface, MORSEL_ENTRY_PAGE(at.asked) + at.done);
+		at.done += !err;
 	}
-	filling_end(&filling);
 	/* A frame from a pool is not cleared. */
-	if (has_added && interface->pool)
+	if (at.has_added && interface->pool)
 		morsel_stamp(interface->morsel);
-	return failed;
+	return at.failed;
 }

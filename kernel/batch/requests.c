@@ -17,11 +17,12 @@ static int ioctl_set_pool(struct file *file, void *data)
 static int ioctl_open_interface(struct file *file, void *data)
 {
 	struct morsel_interface_arg *arg = data;
+	struct file *interface;
 
 	if (arg->reserved)
 		return -EINVAL;
-	return morselfs_install_file(morselfs_interface_open(file, arg->backing, arg->backing_offset),
-				     arg->flags);
+	interface = morselfs_interface_open(file, arg->backing, arg->backing_offset);
+	return morselfs_install_file(interface, arg->flags);
 }
 
 /* Set a bit in @bitmap for each of @count pages that has a frame, and clear the others. */

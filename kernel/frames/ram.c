@@ -90,7 +90,8 @@ int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table)
 	bool in_ram = !source->ops->alloc_table;
 	struct page *page;
 
-	page = in_ram ? alloc_page(MORSEL_NODE_GFP) : source->ops->alloc_table(source, table->order);
+	page = in_ram ? alloc_page(MORSEL_NODE_GFP) :
+			source->ops->alloc_table(source, table->order);
 	if (IS_ERR_OR_NULL(page))
 		return page ? PTR_ERR(page) : -ENOMEM;
 	if (in_ram) {

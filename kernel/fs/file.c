@@ -35,7 +35,8 @@ static ssize_t read_frame(struct file *file, loff_t pos, size_t len, struct iov_
 	len = clamp_t(loff_t, size - pos, 0, len);
 	if (page) {
 		done = morselfs_copy_frame_to_iter(morsel, page, offset_in_page(pos), len, to);
-		if (len && !done && morsel_is_persistent(morsel) && morsel_frame_is_bad(morsel, page))
+		if (len && !done && morsel_is_persistent(morsel) &&
+		    morsel_frame_is_bad(morsel, page))
 			fault = -EIO;
 		put_page(page);
 	} else {

@@ -134,7 +134,8 @@ static struct vfsmount *id_mount(struct super_block *sb, u32 rights, int mnt_fla
 	mnt = vfs_create_mount(fc);
 	put_fs_context(fc);
 	if (!IS_ERR(mnt))
-		mnt->mnt_flags |= mnt_flags | MNT_NOSUID | (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
+		mnt->mnt_flags |= mnt_flags | MNT_NOSUID |
+				  (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
 	return mnt;
 }
 

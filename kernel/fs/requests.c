@@ -13,7 +13,9 @@ u32 morselfs_kind(struct file *file)
 {
 	if (morsel_grant_of(file))
 		return MORSEL_KIND_GRANT;
-	return morsel_is_window(morsel_of(file->f_mapping)) ? MORSEL_KIND_WINDOW : MORSEL_KIND_PLAIN;
+	if (morsel_is_window(morsel_of(file->f_mapping)))
+		return MORSEL_KIND_WINDOW;
+	return MORSEL_KIND_PLAIN;
 }
 
 u32 morselfs_rights(struct file *file)
@@ -168,7 +170,7 @@ const struct morselfs_request morselfs_file_requests[] = {
 	{ ioctl_snapshot, MORSEL_IOC_SNAPSHOT, sizeof(struct morsel_snapshot_arg),
 	  MORSELFS_ON_PLAIN | MORSELFS_ON_GRANT, .flags = MORSEL_INHERIT | MORSEL_SNAPSHOT_SCAN },
 	{ ioctl_clone, MORSEL_IOC_CLONE, sizeof(struct morsel_clone_arg), MORSELFS_ON_PLAIN },
-	{ ioctl_diff, MORSEL_IOC_DIFF, sizeof(struct morsel_diff_arg), MORSELFS_ON_PLAIN, FMODE_READ,
-	  .replies = true },
+	{ ioctl_diff, MORSEL_IOC_DIFF, sizeof(struct morsel_diff_arg), MORSELFS_ON_PLAIN,
+	  FMODE_READ, .replies = true },
 	{}
 };

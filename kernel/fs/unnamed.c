@@ -78,7 +78,8 @@ struct file *morselfs_create_unnamed(u64 length, u64 address, bool window)
 	inode = morselfs_new_nameless(&nop_mnt_idmap, mnt->mnt_sb);
 	if (IS_ERR(inode))
 		return ERR_CAST(inode);
-	err = inode_newsize_ok(inode, length) ?: morsel_set_address(morselfs_morsel(inode), address);
+	err = inode_newsize_ok(inode, length) ?:
+	      morsel_set_address(morselfs_morsel(inode), address);
 	if (!err && window)
 		err = MORSEL_HAS_WINDOW ? morsel_window_init(inode) : -EOPNOTSUPP;
 	if (err) {
@@ -100,13 +101,14 @@ int __init morselfs_unnamed_init(void)
 			kern_unmount_array(mounts, i);
 			return PTR_ERR(mnt);
 		}
-		mnt->mnt_flags |= MNT_NOSUID | (i & 1 ? MNT_NOEXEC : 0) | (i & 2 ? MNT_READONLY : 0);
+		mnt->mnt_flags |= MNT_NOSUID | (i & 1 ? MNT_NOEXEC : 0) |
+				  (i & 2 ? MNT_READONLY : 0);
 		mounts[i] = mnt;
 	}
 	return 0;
 }
 
-/* Whoever closed the last file may hold its mount yet, and must not be the one to kill the store. */
+/* Whoever closed the last file may still hold its mount, and must not kill the store. */
 void morselfs_unnamed_exit(void)
 {
 	struct super_block *sb = mounts[0]->mnt_sb;

@@ -19,7 +19,7 @@ static struct morsel_grant_node *node_top(struct morsel_grant_node *node)
 
 /* The live grant after the target at @link, if that is at least @depth deep; else NULL. */
 static struct morsel_grant_node *node_after(struct morsel *morsel, struct list_head *link,
-					   unsigned int depth)
+					    unsigned int depth)
 {
 	do {
 		link = link->next;

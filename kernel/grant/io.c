@@ -50,7 +50,8 @@ static struct page *find_frame(struct morsel_lock *lock, struct morsel_grant *gr
 	if (!write)
 		page = morsel_find(lock->morsel, index);
 	else if (pos < morsel_grant_length(grant))
-		page = morsel_populate(lock, grant, index, MORSEL_TO_WRITE | MORSEL_FROM_POOL, NULL);
+		page = morsel_populate(lock, grant, index, MORSEL_TO_WRITE | MORSEL_FROM_POOL,
+				       NULL);
 
 	*len = clamp_t(loff_t, morsel_grant_length(grant) - pos, 0, *len);
 	if (!*len)
@@ -291,7 +292,8 @@ static struct file *open_source(struct file *from, u32 rights)
 /* Derive a grant of @rights to [@first, @last] from @from, whose own rights are checked. */
 struct file *morselfs_grant_create(struct file *from, u32 rights, pgoff_t first, pgoff_t last)
 {
-	struct vfsmount *mnt = morselfs_unnamed_mount(rights, READ_ONCE(from->f_path.mnt->mnt_flags));
+	int mnt_flags = READ_ONCE(from->f_path.mnt->mnt_flags);
+	struct vfsmount *mnt = morselfs_unnamed_mount(rights, mnt_flags);
 	struct morsel_grant wanted = { open_source(from, rights), first, last, rights };
 	struct inode *inode;
 	int err;

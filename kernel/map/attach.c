@@ -63,7 +63,8 @@ static enum morsel_reason slot_obstacle(struct vm_area_struct *vma, unsigned lon
 	first = linear_page_index(vma, start);
 	if (!IS_ALIGNED(first, frames))
 		return MORSEL_WHY_MISALIGNED;
-	if (morsel_grant_check(morsel_grant_of(vma->vm_file), MORSEL_READ, first, first + frames - 1) ||
+	if (morsel_grant_check(morsel_grant_of(vma->vm_file), MORSEL_READ, first,
+			       first + frames - 1) ||
 	    (order > 2 && !may_attach_wide(vma, addr, order)))
 		return MORSEL_WHY_EDGE;
 	return morsel_subtree_obstacle(morsel_of_vma(vma), first, order);
@@ -215,7 +216,8 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 	struct morsel *morsel = fault->mapped;
 	struct morsel_lock lock;
 
-	first = max3(index - min(index % span, in_process), vma->vm_pgoff, grant ? grant->first : 0);
+	first = max3(index - min(index % span, in_process), vma->vm_pgoff,
+		     grant ? grant->first : 0);
 	end = min3(index + span - max(index % span, in_process), vma->vm_pgoff + vma_pages(vma),
 		   grant ? grant->last + 1 : ULONG_MAX);
 	if (!table.entry || morsel_shows_holes(morsel) ||

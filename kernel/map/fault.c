@@ -22,6 +22,21 @@
 /* A fault locks the frames of so many neighbours, which lie in its leaf table unless shifted. */
 #define AROUND_ENTRIES	64
 
+const char * const morsel_reason_names[] = {
+	[MORSEL_NO_REASON] = "no",
+	[MORSEL_WHY_MAP_PRIVATE] = "map_private",
+	[MORSEL_WHY_PROTECTION] = "protection",
+	[MORSEL_WHY_USERFAULTFD] = "userfaultfd",
+	[MORSEL_WHY_DEVICE] = "device",
+	[MORSEL_WHY_EDGE] = "edge",
+	[MORSEL_WHY_MISALIGNED] = "misaligned",
+	[MORSEL_WHY_PAST_END] = "past_end",
+	[MORSEL_WHY_BAD_BLOCK] = "bad_block",
+	[MORSEL_WHY_HOLE] = "hole",
+	[MORSEL_WHY_NO_VIEW] = "no_view",
+	[MORSEL_WHY_BUSY] = "busy",
+};
+
 static unsigned long rss_sample(pgoff_t index)
 {
 	return hash_long(index + 1, RSS_SHIFT) ? 0 : BIT(RSS_SHIFT);
@@ -72,10 +87,12 @@ static int find_frame(struct morsel_fault *fault, bool write)
 
 	if (!write && !is_window && morsel_is_persistent(morsel) &&
 	    morsel_show_hole(&fault->lock, fault->index))
-		return morsel_grant_check(fault->route.grant, MORSEL_READ, fault->index, fault->index);
+		return morsel_grant_check(fault->route.grant, MORSEL_READ, fault->index,
+					  fault->index);
 
 	/* A slot of a window may be read-only in any mapping. */
-	if (!write && vmf->vma->vm_flags & VM_MAYSHARE && (is_window || !morsel_vma_writes(vmf->vma)))
+	if (!write && vmf->vma->vm_flags & VM_MAYSHARE &&
+	    (is_window || !morsel_vma_writes(vmf->vma)))
 		morsel_name_frames(&fault->lock, fault->index);
 	page = morsel_populate(&fault->lock, fault->route.grant, fault->index,
 			       write ? MORSEL_TO_WRITE : 0,
@@ -159,7 +176,8 @@ static unsigned long copy_ahead(struct morsel_fault *fault)
 	unsigned int count;
 
 	if (morsel_is_window(fault->mapped) ||
-	    morsel_grant_check(fault->route.grant, MORSEL_WRITE, index, index + MORSEL_COPY_RUN - 1))
+	    morsel_grant_check(fault->route.grant, MORSEL_WRITE, index,
+			       index | (MORSEL_COPY_RUN - 1)))
 		return 0;
 	for (count = morsel_copy_run(&fault->lock, index); count > 1; count--)
 		pages += rss_sample(index + count - 1);

@@ -6,21 +6,22 @@
 #include "map/view.h"
 
 /* Why a fault takes a private PTE. docs/architecture.md explains each. */
-#define MORSEL_REASONS						\
-	MORSEL_REASON(MORSEL_WHY_MAP_PRIVATE, "map_private")	\
-	MORSEL_REASON(MORSEL_WHY_PROTECTION, "protection")	\
-	MORSEL_REASON(MORSEL_WHY_USERFAULTFD, "userfaultfd")	\
-	MORSEL_REASON(MORSEL_WHY_DEVICE, "device")		\
-	MORSEL_REASON(MORSEL_WHY_EDGE, "edge")			\
-	MORSEL_REASON(MORSEL_WHY_MISALIGNED, "misaligned")	\
-	MORSEL_REASON(MORSEL_WHY_PAST_END, "past_end")		\
-	MORSEL_REASON(MORSEL_WHY_BAD_BLOCK, "bad_block")	\
-	MORSEL_REASON(MORSEL_WHY_HOLE, "hole")			\
-	MORSEL_REASON(MORSEL_WHY_NO_VIEW, "no_view")		\
-	MORSEL_REASON(MORSEL_WHY_BUSY, "busy")
+enum morsel_reason {
+	MORSEL_NO_REASON,
+	MORSEL_WHY_MAP_PRIVATE,
+	MORSEL_WHY_PROTECTION,
+	MORSEL_WHY_USERFAULTFD,
+	MORSEL_WHY_DEVICE,
+	MORSEL_WHY_EDGE,
+	MORSEL_WHY_MISALIGNED,
+	MORSEL_WHY_PAST_END,
+	MORSEL_WHY_BAD_BLOCK,
+	MORSEL_WHY_HOLE,
+	MORSEL_WHY_NO_VIEW,
+	MORSEL_WHY_BUSY,
+};
 
-#define MORSEL_REASON(reason, name) reason,
-enum morsel_reason { MORSEL_NO_REASON, MORSEL_REASONS };
+extern const char * const morsel_reason_names[];
 
 /**
  * struct morsel_route - where a range of a mapped file leads

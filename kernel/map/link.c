@@ -124,7 +124,7 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 	if (!detached)
 		return;
 	trace_morsel_detach(view->morsel, start, end, detached);
-	/* Before unlocking and before counting: a second invalidator goes by those to free frames. */
+	/* Flush first: a revoker that finds the lock free, or no slot counted, frees frames. */
 	morsel_flush_mapping(view->mm, view->morsel, view->may_write, 0, ULONG_MAX);
 	morsel_flush_device(process);
 	view_count(view, -detached);
@@ -250,8 +250,9 @@ void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_st
 		/* Pairs with morsel_node_fill(). */
 		struct morsel_node leaf = { smp_load_acquire(&from[i]), 1 };
 
-		if (!leaf.entry || slot.entry[i] ||
-		    (may_share && !morsel_entry_is_huge(leaf.entry) && morsel_leaf_is_exposed(leaf)))
+		if (!leaf.entry || slot.entry[i])
+			continue;
+		if (may_share && !morsel_entry_is_huge(leaf.entry) && morsel_leaf_is_exposed(leaf))
 			continue;
 		WRITE_ONCE(slot.entry[i], leaf.entry);
 		attached++;

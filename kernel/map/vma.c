@@ -168,8 +168,9 @@ static void forget_old_mappings(struct morsel *morsel)
 {
 	struct address_space *mapping = morsel->owner.mapping;
 
-	if (mapping_mapped(mapping) || !(atomic_read(&morsel->written) & MORSEL_TIMES_DUE ||
-					 morsel_shows_holes(morsel) || READ_ONCE(morsel->has_readers)))
+	if (mapping_mapped(mapping) ||
+	    !(atomic_read(&morsel->written) & MORSEL_TIMES_DUE || morsel_shows_holes(morsel) ||
+	      READ_ONCE(morsel->has_readers)))
 		return;
 	/* The two locks keep a grant or another mapping from coming into use meanwhile. */
 	guard(rwsem_read)(&morsel->targets_lock);

@@ -22,7 +22,8 @@ static bool would_copy(struct morsel *morsel)
 /* The lock of the folio keeps the @holder that it names from going. */
 static bool gives_name_up(struct morsel *holder, struct morsel *morsel)
 {
-	if (!READ_ONCE(holder->has_readers) || !(morsel_is_lent(holder) || morsel_is_mapped(holder)))
+	if (!READ_ONCE(holder->has_readers) ||
+	    !(morsel_is_lent(holder) || morsel_is_mapped(holder)))
 		return true;
 	return READ_ONCE(holder->sharing.is_snapshot) && !READ_ONCE(morsel->sharing.is_snapshot) &&
 	       !would_copy(holder);

@@ -63,11 +63,12 @@ void morsel_drain_cpus(struct morsel *morsel)
 static void update_busy(struct morsel_locks *locks)
 {
 	struct rb_root_cached *tree = &locks->ranges[MORSEL_EXCLUSIVE];
+	struct rb_node *root = tree->rb_root.rb_node;
 	pgoff_t first = ULONG_MAX, last = 0;
 
-	if (rb_first_cached(tree)) {
+	if (root) {
 		first = rb_entry(rb_first_cached(tree), struct interval_tree_node, rb)->start;
-		last = rb_entry(tree->rb_root.rb_node, struct interval_tree_node, rb)->__subtree_last;
+		last = rb_entry(root, struct interval_tree_node, rb)->__subtree_last;
 	}
 	smp_store_release(&locks->busy_first, first);	/* Pairs with morsel_cpu_has(). */
 	smp_store_release(&locks->busy_last, last);	/* Likewise. */

@@ -109,7 +109,8 @@ struct page *morsel_populate(struct morsel_lock *lock, struct morsel_grant *gran
 
 	if (err)
 		return ERR_PTR(err);
-	if (morsel_grant_check(grant, 0, ALIGN_DOWN(index, MORSEL_SLOTS), index | (MORSEL_SLOTS - 1)))
+	if (morsel_grant_check(grant, 0, ALIGN_DOWN(index, MORSEL_SLOTS),
+			       index | (MORSEL_SLOTS - 1)))
 		use |= MORSEL_SMALL;
 	page = unshare_and_populate(lock, index, use, held);
 	/* A racer may have the last block in hand for this very path: let it finish. */

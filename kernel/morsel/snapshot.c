@@ -27,7 +27,8 @@ static void lock_sides(struct side *a, struct side *b, unsigned int mode)
 {
 	if (a->morsel == b->morsel) {
 		b->lock = a->lock;
-		morsel_lock(a->lock, a->morsel, min(a->first, b->first), max(a->last, b->last), mode);
+		morsel_lock(a->lock, a->morsel, min(a->first, b->first), max(a->last, b->last),
+			    mode);
 		return;
 	}
 	if (a->morsel > b->morsel)
@@ -174,8 +175,9 @@ int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t f
 		.scan = flags & MORSEL_CLONE_SCAN,
 	};
 	struct morsel_lock locks[2];
-	struct side target = { to, clone.to_first, clone.to_first + clone.count - 1, &locks[0] };
-	struct side source = { from, clone.from_first, clone.from_first + clone.count - 1, &locks[1] };
+	pgoff_t more = clone.count - 1;
+	struct side target = { to, clone.to_first, clone.to_first + more, &locks[0] };
+	struct side source = { from, clone.from_first, clone.from_first + more, &locks[1] };
 	int err;
 
 	if (morsel_is_explicit(to) || morsel_is_explicit(from))

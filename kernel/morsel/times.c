@@ -59,7 +59,7 @@ void morsel_end_mapped_writes(struct morsel *morsel)
 	morsel_unlock(&lock);
 }
 
-/* Linux has zapped a dirty private entry, or has written to a frame that GUP gave it. */
+/* Linux has zapped a dirty private PTE, or has written to a frame that GUP gave it. */
 static bool morsel_dirty_folio(struct address_space *mapping, struct folio *folio)
 {
 	struct morsel *morsel = morsel_of(mapping);

@@ -31,8 +31,9 @@ static bool hole_is_shown(struct morsel *morsel, pgoff_t index)
 bool morsel_must_unshare(struct morsel *morsel, pgoff_t index, bool write)
 {
 	morsel_assert_locked(morsel);
-	return (morsel_may_share(morsel) && morsel_tree_must_unshare(&morsel->tree, index, write)) ||
-	       hole_is_shown(morsel, index);
+	if (morsel_may_share(morsel) && morsel_tree_must_unshare(&morsel->tree, index, write))
+		return true;
+	return hole_is_shown(morsel, index);
 }
 
 /* Give the morsel a leaf table of its own at @index. @lock is exclusive. */
@@ -75,7 +76,8 @@ static void replace_frames(struct morsel_lock *lock, pgoff_t first, const u64 *c
 	for (i = 0; i < count; i++) {
 		if (!in_place)
 			morsel_tree_take(&morsel->mirror, first + i);
-		morsel_node_replace(&morsel->tree, leaf, first + i, (struct morsel_node){ copies[i] });
+		morsel_node_replace(&morsel->tree, leaf, first + i,
+				    (struct morsel_node){ copies[i] });
 		morsel_frame_release(&morsel->tree, first + i, (struct morsel_node){ old[i] });
 	}
 }
@@ -206,7 +208,8 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 			continue;
 		/* The usual case, without the lookups. */
 		if (!morsel_frame_is_large(page) && !morsel_node_is_shared(frame) &&
-		    !(frame.entry & MORSEL_ENTRY_UNFLUSHED) && may_adopt(morsel, index, page, NULL)) {
+		    !(frame.entry & MORSEL_ENTRY_UNFLUSHED) &&
+		    may_adopt(morsel, index, page, NULL)) {
 			frame.entry = morsel_entry_writable(frame.entry);
 			morsel_node_replace(&morsel->tree, leaf, index, frame);
 		} else {
@@ -216,13 +219,13 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 	return err;
 }
 
-/* Whether @index starts a run, and the two runs before it are all writable. */
+/* Whether two runs' worth of frames before @index are all writable. */
 static bool continues_rewrite(struct morsel *morsel, pgoff_t index)
 {
 	struct morsel_cursor cursor = { 0 };
 	pgoff_t at;
 
-	if (index % MORSEL_COPY_RUN || index < 2 * MORSEL_COPY_RUN)
+	if (index < 2 * MORSEL_COPY_RUN)
 		return false;
 	/* The leaf table before ours is not locked, but is freed by RCU. */
 	guard(rcu)();
@@ -238,20 +241,21 @@ static bool continues_rewrite(struct morsel *morsel, pgoff_t index)
 
 /*
  * For a write fault at @index. Each copy interrupts every CPU that runs a mapper, so a program
- * that rewrites page after page gets a run of copies for one flush. @lock is exclusive.
- * Returns how many frames it has copied, which may be none.
+ * that rewrites page after page gets the rest of an aligned run for one flush.
+ * @lock is exclusive. Returns how many frames it has copied, which may be none.
  */
 unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index)
 {
 	struct morsel *morsel = lock->morsel;
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 	u64 copies[MORSEL_COPY_RUN];
+	pgoff_t end = min(ALIGN(index + 1, MORSEL_COPY_RUN), morsel_end(morsel));
 	unsigned int count;
 
 	if (!leaf.entry || !continues_rewrite(morsel, index) || morsel_node_is_shared(leaf) ||
 	    morsel_leaf_is_exposed(leaf) || !morsel_store_is_roomy(morsel->owner.store))
 		return 0;
-	for (count = 0; count < MORSEL_COPY_RUN && index + count < morsel_end(morsel); count++) {
+	for (count = 0; index + count < end; count++) {
 		struct morsel_node frame = morsel_table_child(leaf, index + count);
 
 		if (!frame.entry || !morsel_node_is_shared(frame) ||

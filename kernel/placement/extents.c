@@ -62,12 +62,12 @@ static u64 extent_next(struct morsel_space *space, u64 block, u64 seen)
 	       morsel_set_span_back(&space->free, group * size, before < size ? before : size);
 }
 
-/* How many of the @count blocks from @block on come before any that @wish avoids. */
-static u64 wish_clip(struct morsel_wish wish, u64 block, u64 count)
+/* How many of the @count blocks from @block on come before any that @query avoids. */
+static u64 query_clip(struct morsel_query query, u64 block, u64 count)
 {
 	const struct morsel_run *run;
 
-	for (run = wish.avoid; wish.nr_avoid--; run++) {
+	for (run = query.avoid; query.nr_avoid--; run++) {
 		if (block - run->block < run->count)
 			return 0;
 		if (run->count && run->block - block < count)
@@ -76,12 +76,12 @@ static u64 wish_clip(struct morsel_wish wish, u64 block, u64 count)
 	return count;
 }
 
-/* @block, or if @wish avoids it, the one after that run. */
-static u64 wish_skip(struct morsel_wish wish, u64 block)
+/* @block, or if @query avoids it, the one after that run. */
+static u64 query_skip(struct morsel_query query, u64 block)
 {
 	const struct morsel_run *run;
 
-	for (run = wish.avoid; wish.nr_avoid--; run++)
+	for (run = query.avoid; query.nr_avoid--; run++)
 		if (block - run->block < run->count)
 			return run->block + run->count;
 	return block;
@@ -89,29 +89,29 @@ static u64 wish_skip(struct morsel_wish wish, u64 block)
 
 /* The part to use of the @count free blocks from @block on. */
 static struct morsel_extent extent_within(struct morsel_space *space, u64 block, u64 count,
-					  struct morsel_wish wish, bool share)
+					  struct morsel_query query, bool share)
 {
 	u64 skip, skew;
 
 	/* Two morsels that each started anew just ahead of the other would never get apart. */
 	skip = share ? count / 2 : 0;
-	skew = morsel_space_skew(space, block + skip, wish.index);
-	if (wish.is_aligned && count >= skip + skew + MORSEL_SLOTS)
+	skew = morsel_space_skew(space, block + skip, query.index);
+	if (query.is_aligned && count >= skip + skew + MORSEL_SLOTS)
 		skip += skew;
 	count -= skip;
-	return (struct morsel_extent){ block + skip, count < wish.count ? count : wish.count };
+	return (struct morsel_extent){ block + skip, count < query.count ? count : query.count };
 }
 
 /* Alignment is worth searching on for only while a huge leaf's worth can be expected. */
 static bool extent_will_do(struct morsel_space *space, struct morsel_extent extent,
-			   struct morsel_wish wish, u64 enough)
+			   struct morsel_query query, u64 enough)
 {
-	return extent.count >= enough && (!wish.is_aligned || enough < MORSEL_SLOTS ||
-					  !morsel_space_skew(space, extent.block, wish.index));
+	return extent.count >= enough && (!query.is_aligned || enough < MORSEL_SLOTS ||
+					  !morsel_space_skew(space, extent.block, query.index));
 }
 
 /* From @rover once round: the first extent of @enough blocks, or else the longest seen. */
-static struct morsel_extent search(struct morsel_space *space, struct morsel_wish wish, u64 rover,
+static struct morsel_extent search(struct morsel_space *space, struct morsel_query query, u64 rover,
 				   u64 enough)
 {
 	struct morsel_extent best = { MORSEL_NO_BLOCK, 0 }, extent;
@@ -127,23 +127,23 @@ static struct morsel_extent search(struct morsel_space *space, struct morsel_wis
 			block = 0;
 			continue;
 		}
-		share = wrapped && wish.was_crossed;
+		share = wrapped && query.was_crossed;
 		count = morsel_set_span(&space->free, block,
-					wish.count * (1 + share) + wish.is_aligned * MORSEL_SLOTS);
+					query.count * (1 + share) + query.is_aligned * MORSEL_SLOTS);
 		seen++;
 		if (count <= best.count && count < enough) {
 			block += count + 1;
 			continue;
 		}
 
-		usable = wish_clip(wish, block, count);
+		usable = query_clip(query, block, count);
 		clipped |= usable < count;
-		extent = extent_within(space, block, usable, wish, share);
-		if (extent_will_do(space, extent, wish, enough))
+		extent = extent_within(space, block, usable, query, share);
+		if (extent_will_do(space, extent, query, enough))
 			return extent;
 		if (extent.count > best.count)
 			best = extent;
-		block = wish_skip(wish, block + usable);
+		block = query_skip(query, block + usable);
 	}
 	/* What one seeker had to avoid is there for the next. */
 	if (!clipped) {
@@ -153,8 +153,8 @@ static struct morsel_extent search(struct morsel_space *space, struct morsel_wis
 	return best;
 }
 
-/* Choose free blocks for @wish, or for as much of it as can be had; perhaps none. */
-struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel_wish wish)
+/* Choose free blocks for @query, or for as much of it as can be had; perhaps none. */
+struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel_query query)
 {
 	u64 patience = READ_ONCE(space->patience), enough = READ_ONCE(space->enough), rover;
 	struct morsel_extent extent;
@@ -163,13 +163,13 @@ struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel
 	/* Racers may lose an update of these two, which only makes a search early or late. */
 	if (patience)
 		WRITE_ONCE(space->patience, patience - 1);
-	if (!patience || !enough || enough > wish.count)
-		enough = wish.count;
+	if (!patience || !enough || enough > query.count)
+		enough = query.count;
 
 	/* Who loses the race for the rover has most likely chosen the winner's extent. */
 	do {
 		rover = READ_ONCE(space->rover);
-		extent = search(space, wish, rover, enough);
+		extent = search(space, query, rover, enough);
 	} while (extent.count &&
 		 cmpxchg(&space->rover, rover, extent.block + extent.count) != rover &&
 		 ++tries < ROVER_TRIES);
@@ -177,9 +177,9 @@ struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel
 }
 
 /* Choose free blocks from @block on, and return how many: at least @least, or none. */
-u64 morsel_space_go_on(struct morsel_space *space, struct morsel_wish wish, u64 block, u64 least)
+u64 morsel_space_go_on(struct morsel_space *space, struct morsel_query query, u64 block, u64 least)
 {
-	u64 count = morsel_set_span(&space->free, block, wish_clip(wish, block, wish.count));
+	u64 count = morsel_set_span(&space->free, block, query_clip(query, block, query.count));
 	u64 rover = READ_ONCE(space->rover);
 
 	if (count < least)

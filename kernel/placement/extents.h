@@ -44,7 +44,7 @@ struct morsel_run {
 };
 
 /**
- * struct morsel_wish - what an extent is sought for
+ * struct morsel_query - what an extent is sought for
  * @index: of the frame that would come first
  * @count: how many would follow it, itself included
  * @is_aligned: addresses should be congruent to indices, modulo a leaf table's span
@@ -52,7 +52,7 @@ struct morsel_run {
  * @avoid: runs whose blocks, though free, the seeker is going to need
  * @nr_avoid: how many there are
  */
-struct morsel_wish {
+struct morsel_query {
 	u64 index;
 	u64 count;
 	bool is_aligned;
@@ -69,8 +69,8 @@ static inline u64 morsel_space_skew(const struct morsel_space *space, u64 block,
 
 int morsel_space_init(struct morsel_space *space, u64 first_pfn, u64 blocks);
 void morsel_space_destroy(struct morsel_space *space);
-struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel_wish wish);
-u64 morsel_space_go_on(struct morsel_space *space, struct morsel_wish wish, u64 block, u64 least);
+struct morsel_extent morsel_space_find(struct morsel_space *space, struct morsel_query query);
+u64 morsel_space_go_on(struct morsel_space *space, struct morsel_query query, u64 block, u64 least);
 bool morsel_space_is_huge(struct morsel_space *space, u64 block);
 u64 morsel_space_find_huge(struct morsel_space *space);
 

@@ -153,8 +153,10 @@ static int region_fill(struct morsel_region *region, struct list_head *pages)
 		return err;
 
 	list_for_each_safe(link, next, pages) {
+		u64 block = region_block(region, morsel_chain_page(link));
+
 		list_del(link);
-		morsel_set_put(&region->space.free, region_block(region, morsel_chain_page(link)), 1);
+		morsel_set_put(&region->space.free, block, 1);
 		cond_resched();
 	}
 	return 0;

@@ -88,14 +88,14 @@ static void gap_limit(struct gap *gap, u64 index, u64 count)
 		gap->end = gap->first + count;
 }
 
-static struct morsel_wish gap_wish(struct morsel_runs *runs, struct gap gap, u64 index,
+static struct morsel_query gap_query(struct morsel_runs *runs, struct gap gap, u64 index,
 				   bool was_crossed)
 {
 	/* One that is filled in order has no further use for what is free in its runs. */
 	bool in_order = was_crossed ||
 			(gap.first == index && gap.before == ring_at(runs, runs->made - 1));
 
-	return (struct morsel_wish){
+	return (struct morsel_query){
 		.index = gap.first,
 		.count = gap.end - gap.first,
 		.is_aligned = gap.end >= MORSEL_SLOTS,
@@ -107,28 +107,28 @@ static struct morsel_wish gap_wish(struct morsel_runs *runs, struct gap gap, u64
 
 /* Lengthen the run before @gap, if the blocks after it are free as far as @index. */
 static bool gap_extend(struct morsel_space *space, struct gap gap, u64 index,
-		       struct morsel_wish wish, bool huge)
+		       struct morsel_query query, bool huge)
 {
 	struct morsel_run *run = gap.before;
 	u64 count;
 
 	if (!run || (huge && morsel_space_skew(space, run->block, run->index)))
 		return false;
-	count = morsel_space_go_on(space, wish, run->block + run->count, index - gap.first + 1);
+	count = morsel_space_go_on(space, query, run->block + run->count, index - gap.first + 1);
 	WRITE_ONCE(run->count, run->count + count);
 	return count;
 }
 
 /* Add a run for @gap, or for as much of it around @index as a free extent holds. */
 static bool gap_place(struct morsel_runs *runs, struct morsel_space *space, struct gap gap,
-		      u64 index, struct morsel_wish wish)
+		      u64 index, struct morsel_query query)
 {
-	struct morsel_extent extent = morsel_space_find(space, wish);
+	struct morsel_extent extent = morsel_space_find(space, query);
 
 	/* A sparse morsel may have runs over all that is free. */
-	if (!extent.count && wish.nr_avoid) {
-		wish.nr_avoid = 0;
-		extent = morsel_space_find(space, wish);
+	if (!extent.count && query.nr_avoid) {
+		query.nr_avoid = 0;
+		extent = morsel_space_find(space, query);
 	}
 	if (!extent.count)
 		return false;
@@ -167,7 +167,7 @@ static bool place(struct morsel_runs *runs, struct morsel_space *space, u64 inde
 {
 	u64 target = morsel_runs_target(runs, index), limit = MAX_RUN;
 	bool was_crossed = target != MORSEL_NO_BLOCK;
-	struct morsel_wish wish;
+	struct morsel_query query;
 	struct gap gap;
 
 	/* Another thread may have made the placement since our caller looked. */
@@ -187,9 +187,9 @@ static bool place(struct morsel_runs *runs, struct morsel_space *space, u64 inde
 		limit = SCATTERED_RUN;
 	}
 	gap_limit(&gap, index, limit);
-	wish = gap_wish(runs, gap, index, was_crossed);
-	return gap_extend(space, gap, index, wish, huge) ||
-	       gap_place(runs, space, gap, index, wish);
+	query = gap_query(runs, gap, index, was_crossed);
+	return gap_extend(space, gap, index, query, huge) ||
+	       gap_place(runs, space, gap, index, query);
 }
 
 /**

@@ -43,7 +43,7 @@ static bool range_is_in_zone(struct zone *zone, unsigned long pfn, unsigned long
  * heeds no watermark, so *@allowed says how much more the zone can spare.
  */
 static void take_ranges(struct harvest *harvest, struct zone *zone, unsigned long size,
-			 unsigned long *allowed)
+			unsigned long *allowed)
 {
 	unsigned long end = ALIGN_DOWN(zone_end_pfn(zone), SMALL_RANGE), count;
 

@@ -402,10 +402,10 @@ static void blocks_destroy(struct morsel_pmem *pmem)
 	percpu_counter_destroy(&pmem->cleared);
 }
 
-/* What no tree of @survey has is free. */
-int morsel_blocks_init(struct morsel_pmem *pmem, struct morsel_survey *survey)
+/* What no tree of @report has is free. */
+int morsel_blocks_init(struct morsel_pmem *pmem, struct morsel_report *report)
 {
-	u8 *state = survey->blocks, *end = state + pmem->media.super->blocks, *at, *used;
+	u8 *state = report->blocks, *end = state + pmem->media.super->blocks, *at, *used;
 	int set, cpu, err;
 
 	mutex_init(&pmem->work_lock);

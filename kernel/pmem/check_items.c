@@ -90,7 +90,7 @@ static bool item_is_valid(u32 kind, u32 type, const char *data, u32 length)
 }
 
 /* Check the item at @record, whose owner has @mode. */
-int morsel_survey_item(struct morsel_survey *survey, u32 record, u32 mode)
+int morsel_verify_item(struct morsel_report *report, u32 record, u32 mode)
 {
 	static const char * const words[MORSEL_NR_KINDS] = {
 		[MORSEL_ITEM_ACCESS]		= "mode or owner",
@@ -100,13 +100,13 @@ int morsel_survey_item(struct morsel_survey *survey, u32 record, u32 mode)
 		[MORSEL_ITEM_ATTRIBUTE]		= "extended attribute",
 		[MORSEL_ITEM_NAME]		= "name",
 	};
-	struct morsel_record *at = morsel_media_record(survey->media, record);
+	struct morsel_record *at = morsel_media_record(report->media, record);
 	bool is_vital = at->kind == MORSEL_ITEM_ACCESS && at->owner == MORSEL_ROOT_RECORD;
 
-	morsel_media_read(survey->media, record, survey->buffer, at->length);
-	survey->buffer[at->length] = 0;
-	if (item_is_valid(at->kind, mode & MORSEL_TYPE_MASK, survey->buffer, at->length))
+	morsel_media_read(report->media, record, report->buffer, at->length);
+	report->buffer[at->length] = 0;
+	if (item_is_valid(at->kind, mode & MORSEL_TYPE_MASK, report->buffer, at->length))
 		return 0;
-	return morsel_survey_fault(survey, is_vital ? NULL : &at->born, "record %u: a wrong %s",
+	return morsel_report_fault(report, is_vital ? NULL : &at->born, "record %u: a wrong %s",
 				   record, words[at->kind]);
 }

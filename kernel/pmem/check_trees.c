@@ -22,7 +22,7 @@ u64 morsel_entry_relative(const struct morsel_super *super, u64 entry, unsigned 
 }
 
 /* Note that @entry, a relative one, points to a node of @order. Returns what is wrong. */
-static const char *note_node(struct morsel_survey *survey, u64 entry, unsigned int order,
+static const char *note_node(struct morsel_report *report, u64 entry, unsigned int order,
 			     bool is_root)
 {
 	u64 block = (entry & MORSEL_ENTRY_ADDRESS) >> MORSEL_BLOCK_SHIFT;
@@ -32,13 +32,13 @@ static const char *note_node(struct morsel_survey *survey, u64 entry, unsigned i
 	if (order ? flags != MORSEL_TABLE_BITS :
 		    (flags & ~MORSEL_FRAME_FREE_BITS) != MORSEL_FRAME_BITS)
 		return "has wrong flags";
-	if (block < morsel_media_first_block(survey->media) ||
-	    block >= survey->media->super->blocks)
+	if (block < morsel_media_first_block(report->media) ||
+	    block >= report->media->super->blocks)
 		return "points outside the device's frames";
 
-	state = &survey->blocks[block];
+	state = &report->blocks[block];
 	if (!*state) {
-		if (order && !morsel_media_is_readable(survey->media, block))
+		if (order && !morsel_media_is_readable(report->media, block))
 			return "points to a table that cannot be read";
 		*state = (order + 1) | (is_root && !order ? MORSEL_BLOCK_ROOT : 0);
 		return NULL;
@@ -53,63 +53,63 @@ static const char *note_node(struct morsel_survey *survey, u64 entry, unsigned i
 	return NULL;
 }
 
-static int check_entry(struct morsel_survey *survey, u32 inode, u64 *word, struct morsel_node node,
+static int check_entry(struct morsel_report *report, u32 inode, u64 *word, struct morsel_node node,
 		       bool is_root)
 {
-	u64 entry = morsel_entry_relative(survey->media->super, node.entry, node.order);
+	u64 entry = morsel_entry_relative(report->media->super, node.entry, node.order);
 	u64 block = (entry & MORSEL_ENTRY_ADDRESS) >> MORSEL_BLOCK_SHIFT, *slot, *end;
 	const char *what;
 	int err = 0;
 
 	if (!entry)
 		return 0;
-	what = note_node(survey, entry, node.order, is_root);
+	what = note_node(report, entry, node.order, is_root);
 	if (what) {
-		u64 offset = (char *)word - (char *)survey->media->super;
+		u64 offset = (char *)word - (char *)report->media->super;
 
-		err = morsel_survey_fault(survey, word, "inode %u: the entry at byte %llu %s",
+		err = morsel_report_fault(report, word, "inode %u: the entry at byte %llu %s",
 					  inode, offset, what);
 		/* Nothing has been noted of it, so the check can go on without. */
 		return err == -EAGAIN ? 0 : err;
 	}
-	if (survey->blocks[block] & MORSEL_BLOCK_SHARED)
+	if (report->blocks[block] & MORSEL_BLOCK_SHARED)
 		return 0;
 	if (!node.order--) {
-		survey->census.frames++;
+		report->counts.frames++;
 		return 0;
 	}
 
-	survey->census.tables++;
-	slot = morsel_media_block(survey->media, block);
+	report->counts.tables++;
+	slot = morsel_media_block(report->media, block);
 	for (end = slot + MORSEL_SLOTS; !err && slot < end; slot++) {
 		node.entry = *slot;
 		if (node.entry)
-			err = check_entry(survey, inode, slot, node, false);
+			err = check_entry(report, inode, slot, node, false);
 	}
 	cond_resched();
 	return err;
 }
 
 /* Check the inode at @record, which has a path, and its tree. */
-int morsel_survey_tree(struct morsel_survey *survey, u32 record)
+int morsel_verify_tree(struct morsel_report *report, u32 record)
 {
-	struct morsel_inode *inode = morsel_media_inode(survey->media, record);
-	bool is_file = (survey->by_inode[record].mode & MORSEL_TYPE_MASK) == MORSEL_TYPE_FILE;
+	struct morsel_inode *inode = morsel_media_inode(report->media, record);
+	bool is_file = (report->by_inode[record].mode & MORSEL_TYPE_MASK) == MORSEL_TYPE_FILE;
 	struct morsel_node root = morsel_root_unpack(inode->root);
 
-	survey->inode = record;
+	report->inode = record;
 	if (inode->size > (is_file ? MAX_SIZE : 0))
-		return morsel_survey_fault(survey, &inode->size, "inode %u: a wrong size", record);
+		return morsel_report_fault(report, &inode->size, "inode %u: a wrong size", record);
 	if (inode->reserved_end > MORSEL_LAST_INDEX + 1)
-		return morsel_survey_fault(survey, &inode->reserved_end,
+		return morsel_report_fault(report, &inode->reserved_end,
 					   "inode %u: a wrong reservation", record);
 	if (inode->address & ~ADDRESS_BITS)
-		return morsel_survey_fault(survey, &inode->address,
+		return morsel_report_fault(report, &inode->address,
 					   "inode %u: a wrong fixed address", record);
 	if (!inode->root)
 		return 0;
 	if (!is_file || root.order > MORSEL_MAX_ORDER ||
-	    !morsel_entry_relative(survey->media->super, root.entry, root.order))
-		return morsel_survey_fault(survey, &inode->root, "inode %u: a wrong root", record);
-	return check_entry(survey, record, &inode->root, root, true);
+	    !morsel_entry_relative(report->media->super, root.entry, root.order))
+		return morsel_report_fault(report, &inode->root, "inode %u: a wrong root", record);
+	return check_entry(report, record, &inode->root, root, true);
 }

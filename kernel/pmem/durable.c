@@ -34,7 +34,7 @@ void morsel_unbind(struct morsel *morsel)
 	morsel->tree.must_flush = false;
 }
 
-int morsel_load(struct morsel *morsel, struct morsel_survey *survey)
+int morsel_load(struct morsel *morsel, struct morsel_report *report)
 {
 	struct morsel_inode *saved = morsel_saved(morsel);
 	struct morsel_lock lock;
@@ -42,7 +42,7 @@ int morsel_load(struct morsel *morsel, struct morsel_survey *survey)
 
 	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE);
 	morsel->sharing.promises = saved->promises & MORSEL_PROMISES;
-	if (morsel_media_load(survey, &morsel->tree)) {
+	if (morsel_media_load(report, &morsel->tree)) {
 		morsel_begin_sharing(morsel);
 		if (morsel->sharing.promises & MORSEL_COVERED)
 			covered = morsel_uncovered(morsel);

@@ -8,24 +8,24 @@
 /**
  * struct loader - one mount
  * @sb: the store
- * @survey: of its device
+ * @report: of its device
  * @inodes: by record, each with a reference
  */
 struct loader {
 	struct super_block *sb;
-	struct morsel_survey *survey;
+	struct morsel_report *report;
 	struct inode **inodes;
 };
 
-/* Read item @i of the inode at @record into the survey's buffer, and return its record. */
-static u32 read_item(struct morsel_survey *survey, u32 record, u32 i, u32 *kind, u32 *length)
+/* Read item @i of the inode at @record into the report's buffer, and return its record. */
+static u32 read_item(struct morsel_report *report, u32 record, u32 i, u32 *kind, u32 *length)
 {
-	u32 item = survey->items[survey->by_inode[record].first_item + i];
+	u32 item = report->items[report->by_inode[record].first_item + i];
 
-	*kind = morsel_media_record(survey->media, item)->kind;
-	*length = morsel_media_record(survey->media, item)->length;
-	morsel_media_read(survey->media, item, survey->buffer, *length);
-	survey->buffer[*length] = 0;
+	*kind = morsel_media_record(report->media, item)->kind;
+	*length = morsel_media_record(report->media, item)->length;
+	morsel_media_read(report->media, item, report->buffer, *length);
+	report->buffer[*length] = 0;
 	cond_resched();
 	return item;
 }
@@ -63,14 +63,14 @@ static int load_item(struct inode *inode, u32 item, u32 kind, const char *data, 
 
 static int load_inode(struct loader *loader, u32 record)
 {
-	struct morsel_survey *survey = loader->survey;
-	struct morsel_inode *saved = morsel_media_inode(survey->media, record);
-	struct morsel_access *access = (void *)survey->buffer;
+	struct morsel_report *report = loader->report;
+	struct morsel_inode *saved = morsel_media_inode(report->media, record);
+	struct morsel_access *access = (void *)report->buffer;
 	u32 i, item, kind, length;
 	struct inode *inode;
 	int err = 0;
 
-	read_item(survey, record, 0, &kind, &length);
+	read_item(report, record, 0, &kind, &length);
 	inode = morselfs_make_inode(loader->sb, access->mode, new_decode_dev(access->device));
 	if (IS_ERR(inode))
 		return PTR_ERR(inode);
@@ -86,41 +86,41 @@ static int load_inode(struct loader *loader, u32 record)
 	inode_set_ctime_to_ts(inode, ns_to_timespec64(saved->times[2]));
 	if (S_ISREG(inode->i_mode)) {
 		morsel_bind(morselfs_morsel(inode), saved);
-		err = morsel_load(morselfs_morsel(inode), survey);
+		err = morsel_load(morselfs_morsel(inode), report);
 	}
 
-	for (i = 0; !err && i < survey->by_inode[record].nr_items; i++) {
-		item = read_item(survey, record, i, &kind, &length);
-		err = load_item(inode, item, kind, survey->buffer, length);
+	for (i = 0; !err && i < report->by_inode[record].nr_items; i++) {
+		item = read_item(report, record, i, &kind, &length);
+		err = load_item(inode, item, kind, report->buffer, length);
 	}
 	if (!S_ISDIR(inode->i_mode))
-		set_nlink(inode, survey->by_inode[record].links);
+		set_nlink(inode, report->by_inode[record].links);
 	/* Pairs with visit_inodes(). */
 	smp_store_release(&morselfs_inode(inode)->saved->is_complete, true);
-	return err ?: morselfs_meta_charge(loader->sb, (survey->by_inode[record].links - 1LL) *
+	return err ?: morselfs_meta_charge(loader->sb, (report->by_inode[record].links - 1LL) *
 						       MORSELFS_NAME_COST);
 }
 
 /* Its own name has been loaded. Each dentry keeps the reference that it is made with. */
 static int load_names(struct loader *loader, u32 record)
 {
-	struct morsel_survey *survey = loader->survey;
+	struct morsel_report *report = loader->report;
 	struct dentry *dir = d_find_any_alias(loader->inodes[record]), *dentry;
 	u32 i, item, kind, length;
 	struct inode *inode;
 	int err = 0;
 
-	for (i = 0; i < survey->by_inode[record].nr_items; i++) {
-		item = read_item(survey, record, i, &kind, &length);
+	for (i = 0; i < report->by_inode[record].nr_items; i++) {
+		item = read_item(report, record, i, &kind, &length);
 		if (kind != MORSEL_ITEM_NAME)
 			continue;
-		dentry = d_alloc_name(dir, survey->buffer + sizeof(u32));
+		dentry = d_alloc_name(dir, report->buffer + sizeof(u32));
 		err = dentry ? morselfs_position_add(dentry) : -ENOMEM;
 		if (err) {
 			dput(dentry);
 			break;
 		}
-		inode = loader->inodes[*(u32 *)survey->buffer];
+		inode = loader->inodes[*(u32 *)report->buffer];
 		if (S_ISDIR(inode->i_mode))
 			inc_nlink(d_inode(dir));
 		ihold(inode);
@@ -133,13 +133,13 @@ static int load_names(struct loader *loader, u32 record)
 
 static int load_all(struct loader *loader, bool crashed)
 {
-	struct morsel_survey *survey = loader->survey;
+	struct morsel_report *report = loader->report;
 	struct inode *inode;
 	int err = 0;
 	u32 i;
 
-	for (i = 0; !err && i < survey->nr_inodes; i++)
-		err = load_inode(loader, survey->inodes[i]);
+	for (i = 0; !err && i < report->nr_inodes; i++)
+		err = load_inode(loader, report->inodes[i]);
 	if (err)
 		return err;
 	ihold(loader->inodes[MORSEL_ROOT_RECORD]);
@@ -147,10 +147,10 @@ static int load_all(struct loader *loader, bool crashed)
 	if (!loader->sb->s_root)
 		return -ENOMEM;
 
-	for (i = 0; !err && i < survey->nr_inodes; i++) {
-		inode = loader->inodes[survey->inodes[i]];
+	for (i = 0; !err && i < report->nr_inodes; i++) {
+		inode = loader->inodes[report->inodes[i]];
 		if (S_ISDIR(inode->i_mode))
-			err = load_names(loader, survey->inodes[i]);
+			err = load_names(loader, report->inodes[i]);
 		else if (S_ISREG(inode->i_mode))
 			err = morsel_recover(morselfs_morsel(inode), crashed);
 	}
@@ -158,18 +158,18 @@ static int load_all(struct loader *loader, bool crashed)
 }
 
 /* Fill @sb from a device that has been checked and recovered. */
-int morselfs_load(struct super_block *sb, struct morsel_survey *survey, bool crashed)
+int morselfs_load(struct super_block *sb, struct morsel_report *report, bool crashed)
 {
-	struct loader loader = { sb, survey };
+	struct loader loader = { sb, report };
 	int err;
 	u32 i;
 
-	loader.inodes = vcalloc(survey->media->super->records_used, sizeof(*loader.inodes));
+	loader.inodes = vcalloc(report->media->super->records_used, sizeof(*loader.inodes));
 	if (!loader.inodes)
 		return -ENOMEM;
 	err = load_all(&loader, crashed);
-	for (i = 0; i < survey->nr_inodes; i++) {
-		iput(loader.inodes[survey->inodes[i]]);
+	for (i = 0; i < report->nr_inodes; i++) {
+		iput(loader.inodes[report->inodes[i]]);
 		cond_resched();
 	}
 	vfree(loader.inodes);

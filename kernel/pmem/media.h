@@ -96,7 +96,7 @@ void morsel_media_sign(const struct morsel_media *media, const u8 uuid[MORSEL_UU
 
 /* check.c and check_trees.c */
 
-/* What a block is, in survey->blocks: 0 if free, else one more than its order, and flags. */
+/* What a block is, in report->blocks: 0 if free, else one more than its order, and flags. */
 #define MORSEL_BLOCK_ORDER	0x07
 #define MORSEL_BLOCK_SHARED	0x08	/* more than one entry points to it */
 #define MORSEL_BLOCK_ROOT	0x10
@@ -105,7 +105,7 @@ void morsel_media_sign(const struct morsel_media *media, const u8 uuid[MORSEL_UU
 #define MORSEL_FAULT_SIZE	128
 
 /**
- * struct morsel_survey - what checking finds; zeroed but for @mend, to begin with
+ * struct morsel_report - what checking finds; zeroed but for @mend, to begin with
  * @media: the device
  * @mend: NULL, or asked at each fault that zeroing one word would remove, with the loss
  *	of what that word holds. If it says true, that is done.
@@ -118,12 +118,12 @@ void morsel_media_sign(const struct morsel_media *media, const u8 uuid[MORSEL_UU
  * @inodes: the records of the inodes that have a path, each after a directory that has it
  * @nr_inodes: how many; the others are orphans
  * @blocks: a byte for each
- * @census: the frames and tables, each counted once
+ * @counts: the frames and tables, each counted once
  * @buffer: room for one item
  */
-struct morsel_survey {
+struct morsel_report {
 	struct morsel_media *media;
-	bool (*mend)(struct morsel_survey *survey);
+	bool (*mend)(struct morsel_report *report);
 	char fault[MORSEL_FAULT_SIZE];
 	u64 *word;
 	u32 inode;
@@ -138,18 +138,18 @@ struct morsel_survey {
 	u32 *inodes;
 	u32 nr_inodes;
 	u8 *blocks;
-	struct morsel_counts census;
+	struct morsel_counts counts;
 	char *buffer;
 };
 
-int morsel_media_check(struct morsel_media *media, struct morsel_survey *survey);
-void morsel_survey_free(struct morsel_survey *survey);
+int morsel_media_check(struct morsel_media *media, struct morsel_report *report);
+void morsel_report_free(struct morsel_report *report);
 
 /* Between the files that check and recover. */
-__printf(3, 4) int morsel_survey_fault(struct morsel_survey *survey, u64 *word,
+__printf(3, 4) int morsel_report_fault(struct morsel_report *report, u64 *word,
 				       const char *format, ...);
-int morsel_survey_item(struct morsel_survey *survey, u32 record, u32 mode);
-int morsel_survey_tree(struct morsel_survey *survey, u32 record);
+int morsel_verify_item(struct morsel_report *report, u32 record, u32 mode);
+int morsel_verify_tree(struct morsel_report *report, u32 record);
 bool morsel_record_exists(const struct morsel_media *media, u64 record);
 u64 morsel_entry_relative(const struct morsel_super *super, u64 entry, unsigned int order);
 
@@ -158,8 +158,8 @@ u64 morsel_entry_relative(const struct morsel_super *super, u64 entry, unsigned 
 /* @node is in use, and first found in @tree at @index. Provided by the user of tree/. */
 void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node node);
 
-void morsel_media_recover(struct morsel_survey *survey, u64 base);
-bool morsel_media_load(struct morsel_survey *survey, struct morsel_tree *tree);
+void morsel_media_recover(struct morsel_report *report, u64 base);
+bool morsel_media_load(struct morsel_report *report, struct morsel_tree *tree);
 int morsel_media_trim(struct morsel_tree *tree, const struct morsel_inode *inode);
 void morsel_tree_forget(struct morsel_tree *tree);
 

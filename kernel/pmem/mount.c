@@ -114,12 +114,12 @@ static void identify_store(struct super_block *sb, struct morsel_pmem *pmem)
 
 /* Takes over @pmem. On failure morselfs_kill_super() undoes what was done. */
 static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
-		       struct morsel_survey *survey)
+		       struct morsel_report *report)
 {
 	struct morselfs_super *super = morselfs_super(sb);
 	struct morsel_super *saved = pmem->media.super;
 	bool crashed = saved->in_use;
-	int err = morsel_blocks_init(pmem, survey);
+	int err = morsel_blocks_init(pmem, report);
 
 	if (err) {
 		morsel_pmem_release(pmem);
@@ -136,8 +136,8 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	sb->s_time_min = -sb->s_time_max;
 
 	morsel_poison_watch(pmem, on_poison, sb);
-	morsel_media_recover(survey, PFN_PHYS(pmem->first_pfn));
-	err = morselfs_load(sb, survey, crashed);
+	morsel_media_recover(report, PFN_PHYS(pmem->first_pfn));
+	err = morselfs_load(sb, report, crashed);
 	if (err)
 		return err;
 	identify_store(sb, pmem);
@@ -149,7 +149,7 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 
 int morselfs_device_mount(struct super_block *sb, struct fs_context *fc)
 {
-	struct morsel_survey survey = { 0 };
+	struct morsel_report report = { 0 };
 	const char *why = NULL;
 	struct morsel_pmem *pmem = morsel_pmem_open(fc->source, &why);
 	int err;
@@ -159,16 +159,16 @@ int morselfs_device_mount(struct super_block *sb, struct fs_context *fc)
 	if (IS_ERR(pmem))
 		return PTR_ERR(pmem);
 
-	err = morsel_media_check(&pmem->media, &survey);
-	if (survey.fault[0])
-		errorfc(fc, "%s: %s%s", fc->source, survey.fault,
+	err = morsel_media_check(&pmem->media, &report);
+	if (report.fault[0])
+		errorfc(fc, "%s: %s%s", fc->source, report.fault,
 			err == -EUCLEAN ? "; run fsck.morselfs" :
 			err == -EMEDIUMTYPE ? "; mkfs.morselfs makes one" : "");
 	if (err)
 		morsel_pmem_release(pmem);
 	else
-		err = start_store(sb, pmem, &survey);
-	morsel_survey_free(&survey);
+		err = start_store(sb, pmem, &report);
+	morsel_report_free(&report);
 	return err == -EMEDIUMTYPE ? -EINVAL : err;
 }
 

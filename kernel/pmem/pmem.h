@@ -117,12 +117,12 @@ static inline struct page *morsel_pmem_page(struct morsel_pmem *pmem, u64 block)
 
 /* durable.c */
 void morsel_bind(struct morsel *morsel, struct morsel_inode *saved);
-int morsel_load(struct morsel *morsel, struct morsel_survey *survey);
+int morsel_load(struct morsel *morsel, struct morsel_report *report);
 int morsel_recover(struct morsel *morsel, bool crashed);
 int morsel_flush_frames(struct morsel *morsel, pgoff_t first, pgoff_t last, bool killable);
 
 /* load.c */
-int morselfs_load(struct super_block *sb, struct morsel_survey *survey, bool crashed);
+int morselfs_load(struct super_block *sb, struct morsel_report *report, bool crashed);
 
 /* save.c */
 int morselfs_saved_init(struct inode *inode);
@@ -151,7 +151,7 @@ int morsel_hibernation_init(void);
 void morsel_hibernation_exit(void);
 
 /* blocks.c */
-int morsel_blocks_init(struct morsel_pmem *pmem, struct morsel_survey *survey);
+int morsel_blocks_init(struct morsel_pmem *pmem, struct morsel_report *report);
 void morsel_blocks_start(struct morsel_pmem *pmem, u64 clear_rate);
 void morsel_blocks_stop(struct morsel_pmem *pmem);
 void morsel_blocks_close(struct morsel_pmem *pmem);

@@ -9,9 +9,9 @@
 #include "pmem/media.h"
 
 /* Undo a change that did not commit, finish one that did, and drop the orphans. */
-static void recover_items(struct morsel_survey *survey)
+static void recover_items(struct morsel_report *report)
 {
-	struct morsel_media *media = survey->media;
+	struct morsel_media *media = report->media;
 	u64 record;
 	u32 i;
 
@@ -24,14 +24,14 @@ static void recover_items(struct morsel_survey *survey)
 	}
 
 	/* An inode goes after its items, which must always have an owner. */
-	for (i = 0; i < survey->nr_items; i++) {
-		if (!survey->by_inode[morsel_media_record(media, survey->items[i])->owner].links)
-			morsel_media_release(media, survey->items[i]);
+	for (i = 0; i < report->nr_items; i++) {
+		if (!report->by_inode[morsel_media_record(media, report->items[i])->owner].links)
+			morsel_media_release(media, report->items[i]);
 		cond_resched();
 	}
 	morsel_media_fence(media);
 	for (record = 1; record < media->super->records_used; record++) {
-		if (morsel_record_exists(media, record) && !survey->by_inode[record].links &&
+		if (morsel_record_exists(media, record) && !report->by_inode[record].links &&
 		    morsel_media_record(media, record)->kind == MORSEL_ITEM_INODE)
 			morsel_media_release(media, record);
 		cond_resched();
@@ -40,10 +40,10 @@ static void recover_items(struct morsel_survey *survey)
 }
 
 /* Make relative the entry at @word and those under it; unless @moved, only absent tables. */
-static void make_relative(struct morsel_survey *survey, u64 *word, struct morsel_node node,
+static void make_relative(struct morsel_report *report, u64 *word, struct morsel_node node,
 			  u64 other_bits, bool moved)
 {
-	u64 entry = morsel_entry_relative(survey->media->super, node.entry, node.order);
+	u64 entry = morsel_entry_relative(report->media->super, node.entry, node.order);
 	u64 block = (entry & MORSEL_ENTRY_ADDRESS) >> MORSEL_BLOCK_SHIFT, *slots;
 	unsigned int i;
 
@@ -52,26 +52,26 @@ static void make_relative(struct morsel_survey *survey, u64 *word, struct morsel
 	if (!entry || node.order < (moved ? 1 : 3))
 		return;
 
-	slots = morsel_media_block(survey->media, block);
+	slots = morsel_media_block(report->media, block);
 	for (i = 0; i < MORSEL_SLOTS; i++)
 		if (slots[i])
-			make_relative(survey, &slots[i],
+			make_relative(report, &slots[i],
 				      (struct morsel_node){ slots[i], node.order - 1 }, 0, moved);
-	morsel_media_flush(survey->media, slots, MORSEL_BLOCK_SIZE);
+	morsel_media_flush(report->media, slots, MORSEL_BLOCK_SIZE);
 	cond_resched();
 }
 
-static void relocate(struct morsel_survey *survey, u64 base)
+static void relocate(struct morsel_report *report, u64 base)
 {
-	struct morsel_media *media = survey->media;
+	struct morsel_media *media = report->media;
 	struct morsel_super *super = media->super;
 	u32 i;
 
-	for (i = 0; i < survey->nr_inodes; i++) {
-		u64 *word = &morsel_media_inode(media, survey->inodes[i])->root;
+	for (i = 0; i < report->nr_inodes; i++) {
+		u64 *word = &morsel_media_inode(media, report->inodes[i])->root;
 		struct morsel_node root = morsel_root_unpack(*word);
 
-		make_relative(survey, word, root, *word ^ root.entry, base != super->base);
+		make_relative(report, word, root, *word ^ root.entry, base != super->base);
 		morsel_media_flush(media, word, sizeof(*word));
 		cond_resched();
 	}
@@ -82,21 +82,21 @@ static void relocate(struct morsel_survey *survey, u64 base)
 }
 
 /* The device is at the physical address @base now. */
-void morsel_media_recover(struct morsel_survey *survey, u64 base)
+void morsel_media_recover(struct morsel_report *report, u64 base)
 {
-	recover_items(survey);
-	relocate(survey, base);
+	recover_items(report);
+	relocate(report, base);
 }
 
 /**
  * struct load - the walk of one tree
- * @survey: of the store
+ * @report: of the store
  * @tree: the tree
  * @base: the physical address of the store
  * @shares: it has a frame or a leaf table that is also elsewhere
  */
 struct load {
-	struct morsel_survey *survey;
+	struct morsel_report *report;
 	struct morsel_tree *tree;
 	u64 base;
 	bool shares;
@@ -106,7 +106,7 @@ static u8 *block_state(struct load *load, u64 entry)
 {
 	u64 offset = (entry & MORSEL_ENTRY_ADDRESS) - load->base;
 
-	return &load->survey->blocks[offset >> MORSEL_BLOCK_SHIFT];
+	return &load->report->blocks[offset >> MORSEL_BLOCK_SHIFT];
 }
 
 /* What the MMU is to find for @node. Who may write a frame follows from who holds it. */
@@ -169,9 +169,9 @@ static void load_node(struct load *load, struct morsel_node node, u64 index)
 }
 
 /* Load @tree, whose root is on the device. Returns whether a write may have to copy. */
-bool morsel_media_load(struct morsel_survey *survey, struct morsel_tree *tree)
+bool morsel_media_load(struct morsel_report *report, struct morsel_tree *tree)
 {
-	struct load load = { survey, tree, survey->media->super->base, false };
+	struct load load = { report, tree, report->media->super->base, false };
 	struct morsel_node root = morsel_tree_root(tree);
 
 	if (!root.entry)

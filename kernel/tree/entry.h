@@ -80,7 +80,9 @@ static inline struct morsel_node morsel_table_child(struct morsel_node table, u6
 	u64 entry = smp_load_acquire(morsel_table_slot(table, index));
 	unsigned int order = table.order - 1;
 
-	return (struct morsel_node){ order > 1 && entry == morsel_absent[order] ? 0 : entry, order };
+	if (order > 1 && entry == morsel_absent[order])
+		entry = 0;
+	return (struct morsel_node){ entry, order };
 }
 
 /* The last index, up to @last, under the node of @order that holds @index. */

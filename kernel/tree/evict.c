@@ -143,7 +143,8 @@ u64 morsel_tree_take_range(struct morsel_tree *tree, u64 first, u64 last,
 		end = morsel_node_last(1, first, last);
 		if (node.entry && leaf_is_within(node, first, end)) {
 			morsel_tree_set(tree, first, (struct morsel_node){ .order = 1 });
-			taken[count++] = (struct morsel_taken){ node, first - first % MORSEL_SLOTS };
+			index = first - first % MORSEL_SLOTS;
+			taken[count++] = (struct morsel_taken){ node, index };
 			continue;
 		}
 		/* Without a leaf table, the root may be the frame at index 0. */

@@ -92,7 +92,8 @@ int morsel_window_show(struct morsel *window, struct morsel_tree *tree,
 		may_link(route, first) && morsel_tree_find(&morsel->tree, from, 1).entry;
 	if (links && !writable)
 		err = morsel_update_mirror(morsel, from);
-	if (!err && !leaf.entry && (links || morsel_tree_seek(&morsel->tree, from, to, true) <= to)) {
+	if (!err && !leaf.entry &&
+	    (links || morsel_tree_seek(&morsel->tree, from, to, true) <= to)) {
 		/* A racer on the same route may fill the slot, but nobody empties it. */
 		leaf.entry = links ? morsel_tree_find(source, from, 1).entry : 0;
 		err = morsel_derived_fill(tree, first, morsel_height(window, 0), &leaf);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One of a pool of trees that share, used as kernel/mm/ does and kept in step with a model. */
+/* One of a pool of trees that share, used as kernel/morsel/ does, beside a model. */
 #ifndef TEST_MEMBER_H
 #define TEST_MEMBER_H
 

@@ -85,7 +85,7 @@ static void check_search_passes(u64 holes, u64 length, u64 longest)
 	for (i = 0; i < holes; i++)
 		morsel_set_put(&space.free, i * (length + 1), length);
 	morsel_set_put(&space.free, start, longest);
-	extent = morsel_space_find(&space, (struct morsel_wish){ .count = 2 * longest });
+	extent = morsel_space_find(&space, (struct morsel_query){ .count = 2 * longest });
 	check_equal(extent.block, start);
 	check_equal(extent.count, longest);
 	/* It is set in proportion to the extents that were looked at. */
@@ -238,14 +238,14 @@ void test_huge_extent_below_full_ones(void)
 void test_avoiding_lowers_no_hopes(void)
 {
 	struct morsel_run own = { .count = 300, .block = 100 };
-	struct morsel_wish wish = { .count = 200, .avoid = &own, .nr_avoid = 1 };
+	struct morsel_query query = { .count = 200, .avoid = &own, .nr_avoid = 1 };
 
 	space_renew(LEAF, 10);
 	morsel_set_put(&space.free, 20, 8);
 	morsel_set_put(&space.free, own.block, own.count);
-	check_equal(morsel_space_find(&space, wish).count, 10);
-	wish.nr_avoid = 0;
-	check_equal(morsel_space_find(&space, wish).block, own.block);
+	check_equal(morsel_space_find(&space, query).count, 10);
+	query.nr_avoid = 0;
+	check_equal(morsel_space_find(&space, query).block, own.block);
 }
 
 /* In any order and however fragmented, each target is free and each block gets used. */

@@ -99,7 +99,7 @@ static const struct morsel_source_ops block_ops = {
 	.alloc_table	= (void *)not_modelled,
 };
 
-void blocks_init(const struct morsel_survey *survey)
+void blocks_init(const struct morsel_report *report)
 {
 	u64 block;
 
@@ -107,8 +107,8 @@ void blocks_init(const struct morsel_survey *survey)
 	memset(pages, 0, sizeof(pages));
 	check_equal(morsel_set_init(&freed, DEVICE_BLOCKS), 0);
 	check_equal(morsel_set_init(&untouched, DEVICE_BLOCKS), 0);
-	for (block = morsel_media_first_block(survey->media); block < DEVICE_BLOCKS; block++)
-		if (!survey->blocks[block])
+	for (block = morsel_media_first_block(report->media); block < DEVICE_BLOCKS; block++)
+		if (!report->blocks[block])
 			morsel_set_put(&untouched, block, 1);
 }
 

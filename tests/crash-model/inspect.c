@@ -15,29 +15,29 @@ struct walk {
 	u64 holders[DEVICE_BLOCKS];
 };
 
-static struct morsel_access access_of(struct morsel_survey *survey, u32 inode)
+static struct morsel_access access_of(struct morsel_report *report, u32 inode)
 {
 	struct morsel_access access;
 
-	morsel_media_read(survey->media, survey->items[survey->by_inode[inode].first_item], &access,
+	morsel_media_read(report->media, report->items[report->by_inode[inode].first_item], &access,
 			  sizeof(access));
 	check(access.uid >= ROOT && access.uid < NR_FILES, "inode %u is foreign", inode);
 	return access;
 }
 
-static void read_item(struct morsel_survey *survey, u32 item, enum ino file, struct items *inode,
+static void read_item(struct morsel_report *report, u32 item, enum ino file, struct items *inode,
 		      struct view *view)
 {
-	const struct morsel_record *at = morsel_media_record(survey->media, item);
-	char *data = survey->buffer;
+	const struct morsel_record *at = morsel_media_record(report->media, item);
+	char *data = report->buffer;
 	enum name name;
 
 	memset(data, 0, PAGE + sizeof(ATTRIBUTE_NAME));
-	morsel_media_read(survey->media, item, data, at->length);
+	morsel_media_read(report->media, item, data, at->length);
 	if (at->kind == MORSEL_ITEM_NAME) {
 		name = view_name_of(data + sizeof(u32));
 		inode->names[name] = item;
-		view->names[file][name] = access_of(survey, *(u32 *)data).uid;
+		view->names[file][name] = access_of(report, *(u32 *)data).uid;
 		return;
 	}
 	inode->records[at->kind] = item;
@@ -51,21 +51,21 @@ static void read_item(struct morsel_survey *survey, u32 item, enum ino file, str
 }
 
 /* Note the records of all that has a path in @inodes, which are zeroed, and the rest in @view. */
-static void read_items(struct morsel_survey *survey, struct items *inodes, struct view *view)
+static void read_items(struct morsel_report *report, struct items *inodes, struct view *view)
 {
 	u32 i, j;
 
 	memset(view, 0, sizeof(*view));
-	for (i = 0; i < survey->nr_inodes; i++) {
-		const struct morsel_found *found = &survey->by_inode[survey->inodes[i]];
-		struct morsel_access access = access_of(survey, survey->inodes[i]);
+	for (i = 0; i < report->nr_inodes; i++) {
+		const struct morsel_found *found = &report->by_inode[report->inodes[i]];
+		struct morsel_access access = access_of(report, report->inodes[i]);
 		struct items *inode = &inodes[access.uid];
 
 		check(!view->files[access.uid].mode, "file %u is there twice", access.uid);
 		view->files[access.uid].mode = access.mode;
-		inode->records[MORSEL_ITEM_INODE] = survey->inodes[i];
+		inode->records[MORSEL_ITEM_INODE] = report->inodes[i];
 		for (j = 0; j < found->nr_items; j++)
-			read_item(survey, survey->items[found->first_item + j], access.uid, inode,
+			read_item(report, report->items[found->first_item + j], access.uid, inode,
 				  view);
 	}
 }
@@ -139,13 +139,13 @@ static void walk_inode(struct walk *walk, struct inode *inode, struct file_view 
 	check_equal(morsel->owner.tables, walk->held.tables);
 }
 
-static void check_blocks(const struct walk *walk, const struct morsel_survey *survey)
+static void check_blocks(const struct walk *walk, const struct morsel_report *report)
 {
 	u64 block, used = 0;
 
 	for (block = morsel_media_first_block(&store.pmem.media); block < DEVICE_BLOCKS; block++) {
 		struct morsel_node node = {
-			device.base + block * PAGE, (survey->blocks[block] & MORSEL_BLOCK_ORDER) - 1
+			device.base + block * PAGE, (report->blocks[block] & MORSEL_BLOCK_ORDER) - 1
 		};
 
 		check(blocks_is_free(block) == !walk->holders[block], "block %llu is %s", block,
@@ -154,7 +154,7 @@ static void check_blocks(const struct walk *walk, const struct morsel_survey *su
 			check_equal(holders_of(node), walk->holders[block]);
 		used += !!walk->holders[block];
 	}
-	check_equal(survey->census.frames + survey->census.tables, used);
+	check_equal(report->counts.frames + report->counts.tables, used);
 }
 
 static u64 records_for(u64 bytes)
@@ -187,15 +187,15 @@ void store_inspect(struct view *seen)
 {
 	struct morsel_media media = store_media();
 	struct items inodes[NR_FILES] = { 0 };
-	struct morsel_survey survey = { 0 };
+	struct morsel_report report = { 0 };
 	struct walk walk = { 0 };
 	enum ino file;
 
-	check(!morsel_media_check(&media, &survey), "the check fails after recovery: %s",
-	      survey.fault);
+	check(!morsel_media_check(&media, &report), "the check fails after recovery: %s",
+	      report.fault);
 	check(!memcmp(media.super + 1, view_zeroes, PAGE - sizeof(*media.super)),
 	      "the rest of block 0 is not zero");
-	read_items(&survey, inodes, seen);
+	read_items(&report, inodes, seen);
 	for (file = ROOT; file < NR_FILES; file++) {
 		struct items loaded = loaded_items(store.files[file]);
 
@@ -204,10 +204,10 @@ void store_inspect(struct view *seen)
 		if (store.files[file])
 			walk_inode(&walk, file_vfs(file), &seen->files[file]);
 	}
-	check_blocks(&walk, &survey);
+	check_blocks(&walk, &report);
 	check_equal(media.free_records, free_records(seen));
 	check_equal(store.pmem.media.free_records, media.free_records);
 	check_equal(store.pmem.media.taken[0], media.taken[0]);
-	morsel_survey_free(&survey);
+	morsel_report_free(&report);
 	morsel_media_close(&media);
 }

@@ -12,7 +12,7 @@ struct morsel_media store_media(void)
 /* Returns false if the device holds no store. Sets a bit in @blocks_read for each in use. */
 bool store_mount(enum place place, u64 *blocks_read)
 {
-	struct morsel_survey survey = { 0 };
+	struct morsel_report report = { 0 };
 	struct morsel_super *super;
 	u64 block;
 	int err;
@@ -21,12 +21,12 @@ bool store_mount(enum place place, u64 *blocks_read)
 	store = (struct store){ .sb.s_fs_info = &store.super, .pmem.media = store_media() };
 	super = store.pmem.media.super;
 	*blocks_read = 1;
-	err = morsel_media_check(&store.pmem.media, &survey);
+	err = morsel_media_check(&store.pmem.media, &report);
 	if (err == -EMEDIUMTYPE)
 		return false;
-	check(!err, "the check fails: %s", survey.fault);
+	check(!err, "the check fails: %s", report.fault);
 	for (block = 1; block < DEVICE_BLOCKS; block++)
-		if (survey.blocks[block] || block <= super->records_used / MORSEL_BLOCK_RECORDS)
+		if (report.blocks[block] || block <= super->records_used / MORSEL_BLOCK_RECORDS)
 			*blocks_read |= 1ULL << block;
 
 	check_equal(morsel_cache_init(), 0);
@@ -35,12 +35,12 @@ bool store_mount(enum place place, u64 *blocks_read)
 	store.super.store.source = &store.pmem.source;
 	store.pmem.first_pfn = PHYS_PFN(device.base);
 	store.pmem.is_live = true;
-	blocks_init(&survey);
+	blocks_init(&report);
 
-	morsel_media_recover(&survey, device.base);
-	check_equal(morselfs_load(&store.sb, &survey, super->in_use), 0);
+	morsel_media_recover(&report, device.base);
+	check_equal(morselfs_load(&store.sb, &report, super->in_use), 0);
 	morsel_media_store(&store.pmem.media, &super->in_use, true);
-	morsel_survey_free(&survey);
+	morsel_report_free(&report);
 	return true;
 }
 

@@ -43,7 +43,7 @@ static inline struct morsel *file_morsel(enum ino file)
 /* blocks.c. The device is too small for the 512 frames of a huge leaf, so three stand for all. */
 extern const u64 blocks_huge_run[3];
 
-void blocks_init(const struct morsel_survey *survey);
+void blocks_init(const struct morsel_report *report);
 u64 blocks_number(u64 entry);
 bool blocks_is_free(u64 block);
 void blocks_pin(struct morsel_node frame);

@@ -23,11 +23,11 @@ static inline u64 random_below(u64 limit)
 }
 
 /* mutate.c */
-void mutate_prepare(struct morsel_survey *fixture);
+void mutate_prepare(struct morsel_report *fixture);
 void mutate(void);
 
 /* mount.c */
-void mount_and_audit(struct morsel_survey *survey, const struct tally *tally);
+void mount_and_audit(struct morsel_report *report, const struct tally *tally);
 
 /* audit.c */
 

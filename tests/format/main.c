@@ -71,43 +71,43 @@ static void set_bad_block(u64 block)
 		ASAN_POISON_MEMORY_REGION(image + bad_block * MORSEL_BLOCK_SIZE, MORSEL_BLOCK_SIZE);
 }
 
-static bool approve_mend(struct morsel_survey *survey)
+static bool approve_mend(struct morsel_report *report)
 {
-	char *loss = describe_loss(survey);
+	char *loss = describe_loss(report);
 
-	expect(loss && *loss && *survey->word && ++mends < MAX_MENDS);
+	expect(loss && *loss && *report->word && ++mends < MAX_MENDS);
 	free(loss);
 	return true;
 }
 
-static int check(struct morsel_media *media, struct morsel_survey *survey)
+static int check(struct morsel_media *media, struct morsel_report *report)
 {
 	int err;
 
-	morsel_survey_free(survey);
+	morsel_report_free(report);
 	morsel_media_close(media);
-	err = morsel_media_check(media, survey);
-	expect(!err || (err != -ENOMEM && survey->fault[0]));
+	err = morsel_media_check(media, report);
+	expect(!err || (err != -ENOMEM && report->fault[0]));
 	return err;
 }
 
 /* Mounting has lost no file, left no orphan, and kept a true account of the records. */
-static void mount_twice(struct morsel_media *media, struct morsel_survey *survey)
+static void mount_twice(struct morsel_media *media, struct morsel_report *report)
 {
-	struct tally first = tally_store(survey), second;
+	struct tally first = tally_store(report), second;
 	u64 free_records;
 
-	mount_and_audit(survey, &first);
+	mount_and_audit(report, &first);
 	free_records = media->free_records;
-	expect(!check(media, survey));
-	second = tally_store(survey);
+	expect(!check(media, report));
+	second = tally_store(report);
 	expect(second.files == first.files && second.frames == first.frames && !second.orphans);
 	expect(media->free_records == free_records);
 	if (!random_below(8))
-		mount_and_audit(survey, &second);
+		mount_and_audit(report, &second);
 }
 
-static void try_seed(struct morsel_media *media, struct morsel_survey *survey)
+static void try_seed(struct morsel_media *media, struct morsel_report *report)
 {
 	u64 count, block;
 	int err;
@@ -120,21 +120,21 @@ static void try_seed(struct morsel_media *media, struct morsel_survey *survey)
 	block = random_below(16) ? BLOCKS : random_below(BLOCKS);
 	set_bad_block(block);
 
-	err = check(media, survey);
+	err = check(media, report);
 	set_bad_block(BLOCKS);
 	expect(!memcmp(before, image, IMAGE_SIZE));
 	set_bad_block(block);
 
 	mends = 0;
 	if (err) {
-		survey->mend = approve_mend;
-		while ((err = check(media, survey)) == -EAGAIN)
+		report->mend = approve_mend;
+		while ((err = check(media, report)) == -EAGAIN)
 			;
-		survey->mend = NULL;
-		expect(err ? !survey->word : mends && !check(media, survey));
+		report->mend = NULL;
+		expect(err ? !report->word : mends && !check(media, report));
 	}
 	if (!err)
-		mount_twice(media, survey);
+		mount_twice(media, report);
 	++*(err ? &totals.given_up : mends ? &totals.mended : &totals.accepted);
 	set_bad_block(BLOCKS);
 }
@@ -145,7 +145,7 @@ int main(int argc, char **argv)
 	u64 count = argc > 3 ? strtoull(argv[3], NULL, 0) : DEFAULT_COUNT;
 	FILE *file = argc > 1 ? fopen(argv[1], "re") : NULL;
 	struct morsel_media media = { .size = BLOCKS, .must_flush = true };
-	struct morsel_survey survey = { 0 };
+	struct morsel_report report = { 0 };
 
 	if (!file || fread(fixture, IMAGE_SIZE, 1, file) != 1) {
 		fprintf(stderr, "usage: %s IMAGE [FIRST_SEED [COUNT]]\n", argv[0]);
@@ -158,16 +158,16 @@ int main(int argc, char **argv)
 
 	image = memcpy(malloc(IMAGE_SIZE), fixture, IMAGE_SIZE);
 	media.super = (void *)image;
-	expect(!check(&media, &survey));
-	mutate_prepare(&survey);
+	expect(!check(&media, &report));
+	mutate_prepare(&report);
 	for (seed = first; seed < first + count; seed++)
-		try_seed(&media, &survey);
+		try_seed(&media, &report);
 
 	printf("%llu seeds: %llu accepted, %llu mended, %llu given up\n", count, totals.accepted,
 	       totals.mended, totals.given_up);
 	/* Or the damage has become too light or too heavy to test anything. */
 	expect(count < 1000 || (totals.accepted > count / 10 && totals.mended > count / 10));
-	morsel_survey_free(&survey);
+	morsel_report_free(&report);
 	morsel_media_close(&media);
 	return EXIT_SUCCESS;
 }

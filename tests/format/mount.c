@@ -138,14 +138,14 @@ static u64 end_of(const struct morsel_inode *inode)
 	return end > inode->reserved_end ? end : inode->reserved_end;
 }
 
-static void audit_store(struct morsel_survey *survey, const struct tally *tally, bool is_trimmed)
+static void audit_store(struct morsel_report *report, const struct tally *tally, bool is_trimmed)
 {
 	struct audit audit = { store.base };
 	u32 i;
 
 	memcpy(audit.sentinels, morsel_absent, sizeof(audit.sentinels));
-	for (i = 0; i < survey->nr_inodes; i++) {
-		struct morsel_inode *inode = morsel_media_inode(survey->media, survey->inodes[i]);
+	for (i = 0; i < report->nr_inodes; i++) {
+		struct morsel_inode *inode = morsel_media_inode(report->media, report->inodes[i]);
 
 		audit_tree(&audit, inode->root, is_trimmed ? end_of(inode) : ~0ULL);
 	}
@@ -156,31 +156,31 @@ static void audit_store(struct morsel_survey *survey, const struct tally *tally,
 		expect(audit.frames == tally->frames && audit.tables == tally->tables);
 }
 
-/* @survey has found the image sound, and fsck would report @tally. */
-void mount_and_audit(struct morsel_survey *survey, const struct tally *tally)
+/* @report has found the image sound, and fsck would report @tally. */
+void mount_and_audit(struct morsel_report *report, const struct tally *tally)
 {
-	struct morsel_tree *trees = calloc(survey->nr_inodes, sizeof(*trees));
-	struct morsel_media *media = survey->media;
+	struct morsel_tree *trees = calloc(report->nr_inodes, sizeof(*trees));
+	struct morsel_media *media = report->media;
 	int err = 0;
 	u32 i;
 
 	place_device(media->super);
-	morsel_media_recover(survey, store.base);
-	for (i = 0; i < survey->nr_inodes; i++) {
-		trees[i].media_root = &morsel_media_inode(media, survey->inodes[i])->root;
-		if ((survey->by_inode[survey->inodes[i]].mode & MORSEL_TYPE_MASK) ==
+	morsel_media_recover(report, store.base);
+	for (i = 0; i < report->nr_inodes; i++) {
+		trees[i].media_root = &morsel_media_inode(media, report->inodes[i])->root;
+		if ((report->by_inode[report->inodes[i]].mode & MORSEL_TYPE_MASK) ==
 		    MORSEL_TYPE_FILE)
-			morsel_media_load(survey, &trees[i]);
+			morsel_media_load(report, &trees[i]);
 	}
-	audit_store(survey, tally, false);
+	audit_store(report, tally, false);
 
-	for (i = 0; !err && i < survey->nr_inodes; i++)
-		err = morsel_media_trim(&trees[i], morsel_media_inode(media, survey->inodes[i]));
+	for (i = 0; !err && i < report->nr_inodes; i++)
+		err = morsel_media_trim(&trees[i], morsel_media_inode(media, report->inodes[i]));
 	/* Only a store that has promised more tables than it has blocks for can run out. */
 	expect(!err || store.charged >= (s64)tally->blocks - 1);
-	audit_store(survey, tally, !err);
+	audit_store(report, tally, !err);
 
-	for (i = 0; i < survey->nr_inodes; i++)
+	for (i = 0; i < report->nr_inodes; i++)
 		morsel_tree_forget(&trees[i]);
 	expect(!store.charged && !store.held_frames);
 	for (i = 0; i < BLOCKS; i++)

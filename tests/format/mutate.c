@@ -26,7 +26,7 @@ static u32 pick_number(const struct places *places)
 	return ((u8 *)pick(places) - image - MORSEL_BLOCK_SIZE) / sizeof(struct morsel_record);
 }
 
-static void find_places_in_records(struct morsel_survey *fixture)
+static void find_places_in_records(struct morsel_report *fixture)
 {
 	u32 i;
 
@@ -45,7 +45,7 @@ static void find_places_in_records(struct morsel_survey *fixture)
 	}
 }
 
-void mutate_prepare(struct morsel_survey *fixture)
+void mutate_prepare(struct morsel_report *fixture)
 {
 	unsigned int block, i;
 

@@ -22,7 +22,8 @@ skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 # run_suite(VM OPTIONS, DEFAULT SEED, SECONDS OF STRESS, PATTERNS)
 run_suite = echo '==> Testing under the $(KERNEL) kernel with $(1)' && set -f && \
 	tools/vm --kernel $(KERNEL) --kvm --timeout 1500 $(1) -- env SEED=$(or $(SEED),$(2)) \
-	STRESS_SECONDS=$(or $(STRESS_SECONDS),$(3)) SKIPS='$(strip $(call skips,$(1)))' \
+	STRESS_SECONDS=$(or $(STRESS_SECONDS),$(3)) FEATURES=$(FEATURES) \
+	SKIPS='$(strip $(call skips,$(1)))' \
 	$(SUITE) $(ONLY) $(4)
 
 .PHONY: test-guest test-guest-debug
@@ -31,7 +32,18 @@ run_suite = echo '==> Testing under the $(KERNEL) kernel with $(1)' && set -f &&
 IN_MEMORY := '!*@tmpfs' '!*@pmem'
 ON_PMEM := '!*@tmpfs' '!*@huge' '!*[!@]????'
 
+# The tests of the features: by file, and those in other files whose names say so.
+OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 'fuzz_*' 'grant*' \
+	'huge*' 'lowering.*' 'mounting.*' 'placement.*' 'pools.*' 'revoking*' 'routes.*' \
+	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
+	'*.interfaces_*'
+
+ifeq ($(FEATURES),none)
 test-guest: all $(SUITE) module
+	$(call run_suite,--paging 5,11,10,'!*@tmpfs' $(patsubst '%,'!%,$(OF_FEATURES)))
+else
+test-guest: all $(SUITE) module
+	$(if $(FEATURES),$(error the suite needs all features, or FEATURES=none))
 	$(call run_suite,--paging 5,1,10,'!*@pmem')
 	$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY))
 	$(call run_suite,--paging 4,3,10,$(IN_MEMORY))
@@ -39,6 +51,7 @@ test-guest: all $(SUITE) module
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
 	$(if $(ONLY),,$(call run_suite,--append numa=fake=2,10,10,'nodes.*'))
+endif
 
 # On the device, only the tests of persistence, snapshots and stress: the rest take too long.
 # For the same reason the two runs in memory share the tests of huge leaves between them.

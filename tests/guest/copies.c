@@ -116,7 +116,7 @@ TEST(fallocate_on_a_snapshot_reserves)
 	OK(fallocate(whole, 0, 0, LENGTH));
 	EQUAL(counter("frames"), LENGTH / PAGE);
 	OK(fallocate(part, 0, 0, MIB));
-	OK(fallocate(grant_of(lent, READ_WRITE), 0, 0, MIB));
+	OK(fallocate(has_features ? grant_of(lent, READ_WRITE) : lent, 0, 0, MIB));
 	use_up_store();
 	FAILS(fallocate(late, 0, 0, LENGTH), ENOSPC);
 	rewrite(whole, LENGTH, 2);
@@ -211,7 +211,8 @@ TEST(only_who_may_write_can_make_a_file_share)
 		become(NOBODY);
 		reader = OK(open("a", O_RDONLY));
 		FAILS(ioctl(new_file(0), FICLONE, reader), EPERM);
-		FAILS(try_grant(reader, MORSEL_READ | MORSEL_SNAPSHOT, 0, 0), EACCES);
+		if (has_features)
+			FAILS(try_grant(reader, MORSEL_READ | MORSEL_SNAPSHOT, 0, 0), EACCES);
 		copy = snapshot_of(reader);
 		EQUAL(counter("frames"), 2 * LENGTH / PAGE);
 		check_stamps(map(copy, LENGTH, PROT_READ), LENGTH, PAGE, 1);
@@ -243,7 +244,8 @@ static void await_pin(char *memory)
 TEST_VOLATILE(sharing_ends_with_the_last_other_holder)
 {
 	int fd = stamped_file("a", LENGTH), first = cp(fd), second = snapshot_of(fd);
-	char *memory = map(fd, LENGTH, RW), *lent = map(grant_of(fd, READ_WRITE), LENGTH, RW);
+	char *memory = map(fd, LENGTH, RW);
+	char *lent = map(has_features ? grant_of(fd, READ_WRITE) : fd, LENGTH, RW);
 	long faults;
 
 	stamp(memory, MIB, PAGE, 2);
@@ -377,6 +379,8 @@ enum look { BY_READ, BY_MAPPING, BY_GRANT, BY_WINDOW, BY_CLONE, SOURCE_FIRST, NR
 
 static char look_at(int fd, size_t offset, enum look how)
 {
+	if (!has_features && (how == BY_GRANT || how == BY_WINDOW))
+		how = BY_MAPPING;
 	switch (how) {
 	case BY_MAPPING:
 		return peek(map(fd, LENGTH, PROT_READ) + offset);

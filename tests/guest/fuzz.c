@@ -382,7 +382,7 @@ TEST(ioctls)
 	}
 	BETWEEN(successes, ROUNDS / 20, ROUNDS / 2);
 	for (size_t nr = _IOC_NR(MORSEL_IOC_GRANT); nr <= _IOC_NR(MORSEL_IOC_COLLAPSE); nr++)
-		CHECK(by_request[nr]);
+		EQUAL(!!by_request[nr], has_features);
 }
 
 static void make_options(char *text)

@@ -40,7 +40,7 @@ static size_t nr_tests;
 /* Shared with the test's process, which writes it before it exits with EXIT_SKIP. */
 static char *skip_reason;
 
-bool on_morselfs, on_huge;
+bool on_morselfs, on_huge, has_features;
 const char *store_device;
 
 static bool is_selected(const char *name, const char * const *patterns)
@@ -328,6 +328,7 @@ int main(int argc, char **argv)
 	int totals[3] = { 0 };
 
 	setvbuf(stdout, NULL, _IONBF, 0);
+	has_features = strcmp(getenv("FEATURES") ?: "", "none");
 	drop_unselected((const char **)argv + 1);
 	printf("TAP version 13\n1..%zu\n", nr_tests);
 

@@ -66,6 +66,8 @@ void test_register(const char *file, const char *name, void (*run)(void), int st
 extern bool on_morselfs;
 /* The store has huge=always, and the name @huge; harness.c says which tests also run so. */
 extern bool on_huge;
+/* The module has more than its base: FEATURES is not "none". */
+extern bool has_features;
 /* The device of the store, or NULL. */
 extern const char *store_device;
 

@@ -68,7 +68,8 @@ TEST_LIKE_TMPFS(pieces_merge_again)
 {
 	check_merging(LENGTH);
 	check_merging(2 * GIB);
-	remount("huge=always");
+	if (has_features)
+		remount("huge=always");
 	check_merging(LENGTH);
 	check_merging(2 * GIB);
 }

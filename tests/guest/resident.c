@@ -132,7 +132,8 @@ TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_fills_a_file)
 	check_only_the_hog_dies(fill_densely);
 	check_only_the_hog_dies(fill_sparsely);
 	check_only_the_hog_dies(read_holes);
-	remount("huge=always");
+	if (has_features)
+		remount("huge=always");
 	check_only_the_hog_dies(fill_densely);
 }
 
@@ -142,7 +143,8 @@ TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_has_filled_a_file_and_maps_it)
 	check_only_the_hog_dies(reserve_while_mapped);
 	check_only_the_hog_dies(write_first);
 	check_only_the_hog_dies(map_twice);
-	remount("huge=always");
+	if (has_features)
+		remount("huge=always");
 	check_only_the_hog_dies(reserve_first);
 }
 
@@ -234,7 +236,8 @@ TEST_VOLATILE_LIKE_TMPFS(frames_show_as_shmem)
 	enter_cgroup("max");
 	stamp(map(fd, 16 * MIB, RW), 16 * MIB, PAGE, 1);
 	OK(fallocate(fd, 0, 16 * MIB, 16 * MIB));
-	remount("huge=always");
+	if (has_features)
+		remount("huge=always");
 	OK(fallocate(new_file(0), 0, 0, 16 * MIB));
 	CHECK_KIB(shmem_kib() - before, 48 * MIB);
 	CHECK_KIB(read_field(TEST_CGROUP "/memory.stat", "shmem ") / (long)KIB, 48 * MIB);

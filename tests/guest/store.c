@@ -58,7 +58,7 @@ TEST_VOLATILE(bad_options_are_refused)
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		if (mount("none", "m", "morselfs", 0, bad[i]) != -1 || errno != EINVAL)
 			FAIL("%s was not refused with EINVAL", bad[i]);
-	FAILS(mount("/dev/null", "m", "morselfs", 0, NULL), ENOTBLK);
+	FAILS(mount("/dev/null", "m", "morselfs", 0, NULL), has_features ? ENOTBLK : EINVAL);
 	FAILS(mount("/dev/null", "m", "morselfs", 0, "size=1m"), EINVAL);
 }
 

@@ -179,6 +179,8 @@ static void run_batches(struct worker *worker)
 {
 	size_t first = pick(worker, CELLS - 3);
 
+	if (!has_features)
+		return;
 	for (size_t i = 0; i < 4; i++)
 		worker->interface.vector[i] = MORSEL_ENTRY(cell_offset(first + i) / PAGE, 1);
 	if (pick(worker, 2)) {
@@ -356,7 +358,8 @@ static void *work(void *seed)
 	};
 	struct worker worker = { .random = (uintptr_t)seed };
 
-	worker.interface = open_interface(fd, -1);
+	if (has_features)
+		worker.interface = open_interface(fd, -1);
 	map_anew(&worker);
 	for (;;)
 		operations[pick(&worker, ARRAY_SIZE(operations))](&worker);

@@ -149,3 +149,17 @@ TEST_PERSISTENT(records_are_not_put_in_a_bad_block)
 	mount_again();
 	OK(unlink("0"));
 }
+
+TEST_PERSISTENT(tables_attach_again_once_the_bad_frame_has_gone)
+{
+	int fd = named_file("f", 2 * MIB), other = named_file("other", 2 * MIB);
+
+	stamp(map(fd, 2 * MIB, RW), 2 * MIB, PAGE, 1);
+	report_bad(block_under(root_block(fd) * PAGE + 8 * 256));
+	fsync(other);
+	*map(other, 2 * MIB, RW) = 1;
+	EQUAL(stat_of(other).attachments, 0);
+	OK(punch(fd, MIB, PAGE));
+	*map(other, 2 * MIB, RW) = 1;
+	EQUAL(stat_of(other).attachments, 1);
+}

@@ -16,12 +16,12 @@
 
 /* The configuration. */
 #define IS_ENABLED(CONFIG_VALUE)	(CONFIG_VALUE)
-#define MORSELFS_WITH_batch		0
-#define MORSELFS_WITH_grant		0
-#define MORSELFS_WITH_huge		1
-#define MORSELFS_WITH_placement		0
-#define MORSELFS_WITH_pmem		1
-#define MORSELFS_WITH_window		0
+#define CONFIG_MORSELFS_batch		0
+#define CONFIG_MORSELFS_grant		0
+#define CONFIG_MORSELFS_huge		1
+#define CONFIG_MORSELFS_placement		0
+#define CONFIG_MORSELFS_pmem		1
+#define CONFIG_MORSELFS_window		0
 #define MORSEL_CAN_HUGE			1
 
 #define __init
