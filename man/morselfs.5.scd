@@ -40,7 +40,7 @@ A remount can change these.
 	*morsel_set_huge*(3) overrides this for one morsel.
 
 *placement=*contiguous*|*none
-	Whether adjacent pages are steered to adjacent frames, as they are by
+	Whether adjacent pages are given adjacent frames, as they are by
 	default.
 
 *inode64*, *noswap*
