@@ -35,8 +35,6 @@ void morsel_batch_stat(struct morsel *morsel, struct morsel_stat *stat);
 void morsel_grant_destroy(struct inode *inode);
 void morsel_grant_mark_mapped(struct morsel_grant *grant);
 bool morsel_grant_is_below(struct morsel_grant *grant, struct morsel_grant *above);
-void morsel_grant_lock(struct morsel_grant *grant);
-void morsel_grant_unlock(struct morsel_grant *grant);
 
 /* huge/: the morsel has huge leaves */
 int morsel_huge_init(struct morsel *morsel, u32 mode);
@@ -47,7 +45,7 @@ void morsel_huge_populate(struct morsel_lock *lock, pgoff_t index, bool past_end
 void morsel_huge_prune(struct morsel *morsel, pgoff_t first, pgoff_t last);
 bool morsel_huge_is_mapped(struct morsel *morsel, pgoff_t index);
 struct morsel_tree *morsel_huge_tree(struct morsel *morsel, bool writable);
-int morsel_huge_derive(struct morsel_lock *lock, pgoff_t index, bool writable);
+int morsel_huge_derive(struct morsel *morsel, pgoff_t index, bool writable);
 
 /* huge/: the frame is part of a 2 MiB folio, which a snapshot can bring into any morsel */
 void morsel_folio_put(struct morsel_store *store, struct page *page);

@@ -25,6 +25,7 @@ static int __init morselfs_init(void)
 
 	if (err)
 		return err;
+	morsel_cpus_init();
 	err = MORSEL_HAS_PMEM ? morsel_pmem_init() : 0;
 	if (err)
 		goto out_sentinels;

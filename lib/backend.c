@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "internal.h"
@@ -113,8 +114,12 @@ int morsel_get_backend(int fd)
 bool morsel_on_tmpfs(int fd)
 {
 	struct statfs store;
+	struct stat status;
 	int error = errno;
-	bool result = !fstatfs(fd, &store) && store.f_type == TMPFS_MAGIC;
+	/* fstatfs() sums over all CPUs. A regular file that has no seals is not on tmpfs. */
+	bool is_ruled_out = fcntl(fd, F_GET_SEALS) < 0 && errno == EINVAL && !fstat(fd, &status) &&
+			    S_ISREG(status.st_mode);
+	bool result = !is_ruled_out && !fstatfs(fd, &store) && store.f_type == TMPFS_MAGIC;
 
 	errno = error;
 	return result;

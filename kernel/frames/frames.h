@@ -18,7 +18,8 @@
  * @mapping: named by each frame, which gives futexes their key
  * @placement: the state of placement/, or NULL
  * @growing_to: the index up to which the call that holds i_rwsem is populating, or 0
- * @may_be_pinned: a process that pins pages has had tables attached since the last snapshot
+ * @may_be_pinned: a process that pins pages has had tables attached since a snapshot of the
+ *	whole morsel last found nothing pinned
  * @covered: its part of store->covered; guarded by morsel->sharing.lock
  * @cloner: the task that holds i_rwsem to clone into the morsel, or NULL
  * @arriving: frames that @cloner is about to share with it, which store->copies counts already

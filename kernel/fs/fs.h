@@ -55,6 +55,7 @@ struct morselfs_super {
  * @xattr_lock: guards @xattrs
  * @positions: of a directory's names, guarded by i_rwsem
  * @next_position: counts through those that new names get, likewise
+ * @is_nameless: made by an ioctl, perhaps for one who may write no directory
  * @saved: the state of pmem/, in a persistent store
  * @vfs: the VFS's part
  */
@@ -65,6 +66,7 @@ struct morselfs_inode {
 	struct rw_semaphore xattr_lock;
 	struct rb_root positions;
 	u32 next_position;
+	bool is_nameless;
 	struct morselfs_saved *saved;
 	struct inode vfs;
 };
@@ -223,8 +225,9 @@ void morselfs_ids_free(struct inode *inode);
 /* unnamed.c */
 extern struct miscdevice morselfs_device;
 struct vfsmount *morselfs_unnamed_mount(u32 rights, int mnt_flags);
+struct vfsmount *morselfs_mount_apart(struct super_block *sb, u32 rights, int mnt_flags);
 struct file *morselfs_open_new(struct vfsmount *mnt, struct inode *inode, u32 rights);
-struct inode *morselfs_new_nameless(struct mnt_idmap *idmap, struct super_block *sb);
+struct inode *morselfs_new_nameless(struct super_block *sb);
 struct file *morselfs_create_unnamed(u64 length, u64 address, bool window);
 int morselfs_unnamed_init(void);
 void morselfs_unnamed_exit(void);

@@ -114,36 +114,11 @@ static bool id_lookup(const struct morsel_id *id, struct id_entry *found)
 	return inode;
 }
 
-/*
- * A mount of @sb that holds a descriptor to @rights. For a named store it is a new one, in no
- * namespace, so that the descriptor cannot be the source of a link either.
- */
-static struct vfsmount *id_mount(struct super_block *sb, u32 rights, int mnt_flags)
-{
-	struct fs_context *fc;
-	struct vfsmount *mnt;
-
-	if (sb->s_type == &morselfs_unnamed_type)
-		return mntget(morselfs_unnamed_mount(rights, mnt_flags));
-	fc = fs_context_for_mount(sb->s_type, SB_KERNMOUNT);
-	if (IS_ERR(fc))
-		return ERR_CAST(fc);
-	/* put_fs_context() drops both references. */
-	atomic_inc(&sb->s_active);
-	fc->root = dget(sb->s_root);
-	mnt = vfs_create_mount(fc);
-	put_fs_context(fc);
-	if (!IS_ERR(mnt))
-		mnt->mnt_flags |= mnt_flags | MNT_NOSUID |
-				  (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
-	return mnt;
-}
-
 /* Open @inode with no path and no check of its mode. */
 static struct file *id_open(struct inode *inode, u32 rights, int mnt_flags)
 {
 	int flags = O_LARGEFILE | (rights & MORSEL_WRITE ? O_RDWR : O_RDONLY);
-	struct vfsmount *mnt = id_mount(inode->i_sb, rights, mnt_flags);
+	struct vfsmount *mnt = morselfs_mount_apart(inode->i_sb, rights, mnt_flags);
 	struct file *path, *file;
 
 	if (IS_ERR(mnt))

@@ -21,10 +21,12 @@ static int file_getattr(struct mnt_idmap *idmap, const struct path *path, struct
 	return 0;
 }
 
-/* Unnamed morsels are no way around vm.memfd_noexec, whatever their mode. */
+/* Unnamed morsels are no way around vm.memfd_noexec, and snapshots no way to a set-ID program. */
 static int file_permission_check(struct mnt_idmap *idmap, struct inode *inode, int mask)
 {
 	if ((mask & MAY_EXEC) && inode->i_sb->s_type == &morselfs_unnamed_type)
+		return -EACCES;
+	if ((mask & MAY_EXEC) && morselfs_inode(inode)->is_nameless && is_sxid(inode->i_mode))
 		return -EACCES;
 	return generic_permission(idmap, inode, mask);
 }

@@ -59,7 +59,7 @@ loff_t morselfs_remap_file_range(struct file *from, loff_t from_pos, struct file
 	err = generic_remap_file_range_prep(from, from_pos, to, to_pos, &len, 0);
 	if (!err && len)
 		err = morsel_clone(morsel_of(to->f_mapping), to_pos, morsel_of(from->f_mapping),
-				   from_pos, len, flags ? 0 : MORSEL_CLONE_AS_COPY);
+				   from_pos, len, NULL, flags ? 0 : MORSEL_CLONE_AS_COPY);
 	if (err == -ENOSPC) {
 		inode_set_mtime_to_ts(inode, mtime);
 		morselfs_times_changed(inode);
@@ -133,27 +133,43 @@ static int snapshot_into(struct inode *to, struct file *source, u64 offset, u64 
 		return copy_into(to, from, offset, length);
 
 	lock_two_nondirectories(from, to);
-	if (grant)
-		morsel_grant_lock(grant);
 	size = grant ? morsel_grant_length(grant) : from->i_size;
 	err = morsel_grant_check(grant, MORSEL_SNAPSHOT, first, first);
 	if (!err && offset < size) {
 		length = min_not_zero(length, size - offset);
 		err = inode_newsize_ok(to, length) ?:
-		      morsel_clone(morselfs_morsel(to), 0, morsel, offset, length,
+		      morsel_clone(morselfs_morsel(to), 0, morsel, offset, length, grant,
 				   scan ? MORSEL_CLONE_SCAN : 0);
 	}
-	if (grant)
-		morsel_grant_unlock(grant);
 	unlock_two_nondirectories(from, to);
 	return err;
+}
+
+/*
+ * A new morsel without a name, open on the mount of @source, which is writable and says whether
+ * it may be executed. An idmapped mount may have no ID for the caller, so there it gets its own.
+ */
+static struct file *open_beside(struct file *source)
+{
+	struct vfsmount *mnt = source->f_path.mnt;
+	struct inode *inode;
+	struct file *file;
+
+	mnt = is_idmapped_mnt(mnt) ? morselfs_mount_apart(mnt->mnt_sb, MORSEL_WRITE,
+							  READ_ONCE(mnt->mnt_flags) & MNT_NOEXEC) :
+				     mntget(mnt);
+	if (IS_ERR(mnt))
+		return ERR_CAST(mnt);
+	inode = morselfs_new_nameless(mnt->mnt_sb);
+	file = IS_ERR(inode) ? ERR_CAST(inode) :
+			       morselfs_open_new(mnt, inode, MORSEL_READ | MORSEL_WRITE);
+	mntput(mnt);
+	return file;
 }
 
 struct file *morselfs_snapshot(struct file *source, u64 offset, u64 length, bool scan)
 {
 	struct morsel_grant *grant = morsel_grant_of(source);
-	struct file *origin = grant ? grant->source : source;
-	struct inode *inode;
 	struct file *file;
 	int err;
 
@@ -163,15 +179,11 @@ struct file *morselfs_snapshot(struct file *source, u64 offset, u64 length, bool
 	if (err)
 		return ERR_PTR(err);
 
-	/* It is opened on the mount of its source, which is writable and has the same noexec. */
-	inode = morselfs_new_nameless(file_mnt_idmap(origin), file_inode(origin)->i_sb);
-	if (IS_ERR(inode))
-		return ERR_CAST(inode);
-	file = morselfs_open_new(origin->f_path.mnt, inode, MORSEL_READ | MORSEL_WRITE);
+	file = open_beside(grant ? grant->source : source);
 	if (IS_ERR(file))
 		return file;
 
-	err = snapshot_into(inode, source, offset, length, scan);
+	err = snapshot_into(file_inode(file), source, offset, length, scan);
 	if (err) {
 		fput(file);
 		return ERR_PTR(err);

@@ -41,23 +41,21 @@ void morselfs_meta_uncharge(struct super_block *sb, s64 bytes)
 static int morselfs_statfs(struct dentry *dentry, struct kstatfs *stat)
 {
 	struct morselfs_super *super = morselfs_super(dentry->d_sb);
-	s64 names = DIV_ROUND_UP(percpu_counter_sum(&super->meta_used), MORSELFS_NAME_COST);
+	s64 blocks = READ_ONCE(super->options.blocks), inodes = READ_ONCE(super->options.inodes);
 
 	simple_statfs(dentry, stat);
 	stat->f_fsid = uuid_to_fsid(dentry->d_sb->s_uuid.b);
-
-	spin_lock(&super->options_lock);
-	if (super->options.blocks != MORSEL_UNLIMITED) {
-		stat->f_blocks = super->options.blocks;
-		stat->f_bavail = morsel_store_available(&super->store);
+	if (blocks != MORSEL_UNLIMITED) {
+		stat->f_blocks = blocks;
+		stat->f_bavail = min(morsel_store_available(&super->store), blocks);
 		stat->f_bfree = stat->f_bavail;
 	}
-	if (super->options.inodes != MORSEL_UNLIMITED) {
-		stat->f_files = super->options.inodes;
-		stat->f_ffree = max(super->options.inodes - names, 0LL);
-	}
-	spin_unlock(&super->options_lock);
+	if (inodes != MORSEL_UNLIMITED) {
+		s64 used = percpu_counter_sum_positive(&super->meta_used);
 
+		stat->f_files = inodes;
+		stat->f_ffree = max(inodes - DIV_ROUND_UP(used, MORSELFS_NAME_COST), 0LL);
+	}
 	if (morselfs_is_persistent(dentry->d_sb))
 		morselfs_device_statfs(dentry->d_sb, stat);
 	return 0;

@@ -18,6 +18,31 @@ struct vfsmount *morselfs_unnamed_mount(u32 rights, int mnt_flags)
 	return mounts[2 * !(rights & MORSEL_WRITE) + !!(mnt_flags & MNT_NOEXEC)];
 }
 
+/*
+ * A mount of @sb that holds a descriptor to @rights. For a named store it is a new one, in no
+ * namespace, so that the descriptor cannot be the source of a link either.
+ */
+struct vfsmount *morselfs_mount_apart(struct super_block *sb, u32 rights, int mnt_flags)
+{
+	struct fs_context *fc;
+	struct vfsmount *mnt;
+
+	if (sb->s_type == &morselfs_unnamed_type)
+		return mntget(morselfs_unnamed_mount(rights, mnt_flags));
+	fc = fs_context_for_mount(sb->s_type, SB_KERNMOUNT);
+	if (IS_ERR(fc))
+		return ERR_CAST(fc);
+	/* put_fs_context() drops both references. */
+	atomic_inc(&sb->s_active);
+	fc->root = dget(sb->s_root);
+	mnt = vfs_create_mount(fc);
+	put_fs_context(fc);
+	if (!IS_ERR(mnt))
+		mnt->mnt_flags |= mnt_flags | MNT_NOSUID |
+				  (rights & MORSEL_WRITE ? 0 : MNT_READONLY);
+	return mnt;
+}
+
 /* What do_dentry_open() does for a writer. fput() undoes it. */
 static int count_writer(struct file *file)
 {
@@ -40,6 +65,8 @@ struct file *morselfs_open_new(struct vfsmount *mnt, struct inode *inode, u32 ri
 		iput(inode);
 		return file;
 	}
+	/* Such a dentry is freed without a grace period, which a mount point needs. */
+	dont_mount(file->f_path.dentry);
 	file->f_mode |= FMODE_PREAD | FMODE_PWRITE | FMODE_ATOMIC_POS;
 	if (inode->i_fop->read_iter)
 		file->f_mode |= FMODE_CAN_ODIRECT;
@@ -52,15 +79,17 @@ struct file *morselfs_open_new(struct vfsmount *mnt, struct inode *inode, u32 ri
 }
 
 /* An empty morsel in @sb that can never be given a name. */
-struct inode *morselfs_new_nameless(struct mnt_idmap *idmap, struct super_block *sb)
+struct inode *morselfs_new_nameless(struct super_block *sb)
 {
 	struct inode *inode;
 
-	if (!fsuidgid_has_mapping(sb, idmap))
+	if (!fsuidgid_has_mapping(sb, &nop_mnt_idmap))
 		return ERR_PTR(-EOVERFLOW);
-	inode = morselfs_new_inode(idmap, sb, NULL, S_IFREG | 0600, 0);
-	if (!IS_ERR(inode))
-		clear_nlink(inode);
+	inode = morselfs_new_inode(&nop_mnt_idmap, sb, NULL, S_IFREG | 0600, 0);
+	if (IS_ERR(inode))
+		return inode;
+	clear_nlink(inode);
+	morselfs_inode(inode)->is_nameless = true;
 	return inode;
 }
 
@@ -75,7 +104,7 @@ struct file *morselfs_create_unnamed(u64 length, u64 address, bool window)
 		return ERR_PTR(-EFBIG);
 	if (window && (!length || !PAGE_ALIGNED(length)))
 		return ERR_PTR(-EINVAL);
-	inode = morselfs_new_nameless(&nop_mnt_idmap, mnt->mnt_sb);
+	inode = morselfs_new_nameless(mnt->mnt_sb);
 	if (IS_ERR(inode))
 		return ERR_CAST(inode);
 	err = inode_newsize_ok(inode, length) ?:
@@ -108,7 +137,7 @@ int __init morselfs_unnamed_init(void)
 	return 0;
 }
 
-/* Whoever closed the last file may still hold its mount, and must not kill the store. */
+/* Whoever closed the last file may still hold its mount, and would call ->kill_sb() too late. */
 void morselfs_unnamed_exit(void)
 {
 	struct super_block *sb = mounts[0]->mnt_sb;

@@ -20,8 +20,7 @@
  * @was_mapped: it or one below it has been mapped or put in a window, so its frames may be pinned
  * @number: tells it from the morsel's others
  * @nr_below: in a topmost grant, how many live ones are below it; guarded by targets_lock
- * @calls_lock: that of the topmost grant is held by calls that cannot test their rights under
- *	the range lock
+ * @calls_lock: that of the topmost grant is held to revoke, and for each step of a punch
  */
 struct morsel_grant_node {
 	struct morsel_grant grant;
@@ -43,6 +42,8 @@ static inline struct morsel_grant_node *morsel_grant_node(struct morsel_grant *g
 /* grant.c */
 int morsel_grant_add(struct inode *inode, struct morsel_grant *parent,
 		     const struct morsel_grant *wanted);
+void morsel_grant_lock(struct morsel_grant *grant);
+void morsel_grant_unlock(struct morsel_grant *grant);
 int morsel_grant_revoke(struct morsel_grant *grant, u32 keep, bool copy, u64 *busy);
 u64 morsel_grants_list(struct morsel *morsel, struct morsel_grant *above,
 		       struct morsel_grant_info *infos, u64 count);

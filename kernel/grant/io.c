@@ -162,6 +162,7 @@ static int populate_step(struct morsel *morsel, struct morsel_grant *grant, loff
 	unsigned int use = MORSEL_FROM_POOL;
 	pgoff_t index = *pos >> PAGE_SHIFT;
 	struct morsel_lock lock;
+	struct page *page;
 	int err;
 
 	morsel_lock(&lock, morsel, index, index, MORSEL_SHARED);
@@ -170,8 +171,11 @@ static int populate_step(struct morsel *morsel, struct morsel_grant *grant, loff
 		err = -EFBIG;
 	if (!err && !morsel_promise_blocks(morsel, index, index))
 		use |= MORSEL_TO_WRITE;
+	page = err ? ERR_PTR(err) : morsel_populate(&lock, grant, index, use, NULL);
+	err = IS_ERR(page) ? PTR_ERR(page) : PageHWPoison(page) ? -EHWPOISON : 0;
+	/* Again, as a punch elsewhere ends the promises of a morsel that has no frame. */
 	if (!err)
-		err = PTR_ERR_OR_ZERO(morsel_populate(&lock, grant, index, use, NULL));
+		morsel_change_promises(morsel, MORSEL_RESERVED, 0, 0);
 	morsel_unlock(&lock);
 	*pos = (loff_t)(index + 1) << PAGE_SHIFT;
 	if (err == -EHWPOISON)

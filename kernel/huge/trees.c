@@ -74,9 +74,8 @@ bool morsel_huge_is_mapped(struct morsel *morsel, pgoff_t index)
 }
 
 /* Have one of the two trees lead to what the leaf table at @index holds, which is not exposed. */
-int morsel_huge_derive(struct morsel_lock *lock, pgoff_t index, bool writable)
+int morsel_huge_derive(struct morsel *morsel, pgoff_t index, bool writable)
 {
-	struct morsel *morsel = lock->morsel;
 	struct morsel_tree *tree = morsel_huge_tree(morsel, writable);
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 	u64 shown = morsel_tree_find(tree, index, 1).entry;

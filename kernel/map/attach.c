@@ -8,7 +8,7 @@
 #include "map/slot.h"
 
 /* One fault write-protects the leaf tables of up to this many frames. */
-#define AROUND_FRAMES	(64 * MORSEL_SLOTS)
+#define PROTECT_SPAN	(64 * MORSEL_SLOTS)
 
 /* Whether the subtree of @order at @first has something that only a fault can refuse. */
 enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
@@ -121,8 +121,7 @@ int morsel_fault_derive(struct morsel_fault *fault)
 	if (tree == &morsel->tree || !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
 		return 0;
 	if (MORSEL_HAS_HUGE && tree != &morsel->mirror)
-		return morsel_huge_derive(&fault->lock, fault->index,
-					  morsel_vma_writes(fault->vmf->vma));
+		return morsel_huge_derive(morsel, fault->index, morsel_vma_writes(fault->vmf->vma));
 	return morsel_update_mirror(morsel, fault->index);
 }
 
@@ -135,7 +134,7 @@ static int attach_node(struct morsel_process *process, struct vm_area_struct *vm
 
 	if (!node.entry || !morsel_leaf_may_be_shown(morsel_of_vma(vma), index))
 		return 0;
-	/* A derived tree has no exposed leaf. A window's may be freed until the view accepts it. */
+	/* A derived tree has no exposed leaf table. */
 	if (order == 1 && !tree->is_mirror && !tree->has_links && !morsel_leaf_protect(node))
 		return 0;
 	return morsel_view_attach(process, vma, addr, node);
@@ -233,8 +232,8 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 
 	/* Exposed leaf tables are skipped. Protecting takes time, so only the nearest get that. */
 	if (tree == &morsel->tree && morsel_may_share(morsel))
-		for (at = max(first, ALIGN_DOWN(index, AROUND_FRAMES));
-		     at < min(end, ALIGN(index + 1, AROUND_FRAMES)); at += MORSEL_SLOTS)
+		for (at = max(first, ALIGN_DOWN(index, PROTECT_SPAN));
+		     at < min(end, ALIGN(index + 1, PROTECT_SPAN)); at += MORSEL_SLOTS)
 			morsel_protect_leaf(morsel, at);
 	if (first < end)
 		morsel_view_attach_leaves(process, vma,

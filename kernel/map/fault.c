@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Page faults. Each finds or populates its frame under a lock on one leaf table, and then reaches
+ * Page faults. Each locks the leaf table of its frame, finds or populates that frame, and reaches
  * it in the first way that is open: through a subtree that is attached already, by attaching one,
  * or with a private PTE.
  *
  * It changes the entries itself and has the access repeated. Linux would change them after we
  * have unlocked, perhaps after a revocation, and through vmf->pmd, which was read before a
- * possible detach and may point into a shared table.
+ * possible detach and may point into a shared table. Only a MAP_PRIVATE copy is left to Linux.
  */
 #include <linux/file.h>
 #include <linux/hash.h>
@@ -236,7 +236,7 @@ static int fault_on_entry(struct morsel_fault *fault)
 	struct page *page = fault->vmf->page;
 	int err;
 
-	if (!page || !fault->mapped->owner.store->source->ops->owns_pages)
+	if (!page || !fault->mapped->owner.source->ops->owns_pages)
 		return follow_route(fault);
 	/*
 	 * Linux's reference would make a racing thread copy a frame that it could keep, and such a

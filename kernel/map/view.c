@@ -230,10 +230,11 @@ void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_re
 	spin_lock(&process->views_lock);
 	for (addr = range->start; addr < range->end &&
 	     (view = morsel_view_find(process, addr, range->end)); addr = view->end) {
-		if (zap->flags & MORSEL_BATCHED && view->flushed_batch == zap->lock->number)
-			continue;
-		if (zap->flags & MORSEL_BATCHED)
+		if (zap->flags & MORSEL_BATCHED) {
+			if (view->flushed_batch == zap->lock->number)
+				continue;
 			view->flushed_batch = zap->lock->number;
+		}
 		must_flush |= READ_ONCE(view->attached);
 		may_write |= view->may_write;
 	}

@@ -58,13 +58,13 @@ struct morsel_process {
  * @end: the address after the last
  * @base: @start as it was at first
  * @pgoff: the index that is mapped at @base
- * @attached: the number of attached slots
+ * @attached: the number of attached slots, which falls only after a flush; also read locklessly
  * @displaced: the process's own tables that attached slots held, by slot
  * @flushed_batch: the number of the last lock whose batch has flushed it; under views_lock
  * @may_write: the file is open for writing
  * @has_writer: a slot has been attached for writing
  * @is_invalid: Linux may still be changing entries in the range; see morsel_view_is_stable()
- * @is_split: one of its VMAs has been split
+ * @is_split: one of its VMAs has been split; guarded by views_lock
  * @resident: pages that it adds to the process's RSS; guarded by morsel->rss.lock
  * @rss_link: in morsel->rss.views if it has added any; guarded by the same
  * @work: ends it once a device has been flushed

@@ -39,7 +39,8 @@ static void set_ops(struct address_space *mapping, struct mm_struct *mm,
 	morsel_assert_locked(morsel_of(mapping));
 	i_mmap_lock_read(mapping);
 	while ((vma = next_mapper(mapping, vma))) {
-		if ((!mm || vma->vm_mm == mm) && morsel_vma_is_shared(vma))
+		if ((!mm || vma->vm_mm == mm) && morsel_vma_is_shared(vma) &&
+		    READ_ONCE(vma->vm_ops) != &morsel_all_watching_ops)
 			vma_watch(vma, ops);
 		cond_resched();
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Freeing frames: punching and truncating. The caller holds i_rwsem. */
+/* Freeing frames: punching and truncating. */
 #include "morsel/revoke.h"
 
 /* Take the frame at @index, if there is one, out of a leaf table that is not shared. */
@@ -80,7 +80,7 @@ void morsel_evict_revoked(struct morsel *morsel, pgoff_t first, pgoff_t last, bo
  * Free the upper tables that evicting has left empty, if that holds nobody up. A walker that has
  * entered one may sleep in it, for as long as it holds on to the mapping that it came through.
  */
-static void prune(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
+static void free_upper_tables(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
 	bool has_all = !lock->range.start && lock->range.last == ULONG_MAX;
 	struct morsel *morsel = lock->morsel;
@@ -99,7 +99,7 @@ static void prune(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 
 /*
  * Free the frames in [@first, @last]. Whoever touches them next finds zeroes. If some
- * may be a snapshot's too, the caller has called morsel_unshare_edges().
+ * may be a snapshot's too, the caller has called morsel_unshare_edges(). It holds i_rwsem.
  */
 void morsel_evict(struct morsel *morsel, pgoff_t first, pgoff_t last)
 {
@@ -115,7 +115,7 @@ void morsel_evict(struct morsel *morsel, pgoff_t first, pgoff_t last)
 		morsel_revoke(&lock, first, last, MORSEL_LEAVES);
 		morsel_evict_revoked(morsel, first, last, true);
 	}
-	prune(&lock, first, last);
+	free_upper_tables(&lock, first, last);
 	morsel_evicted(morsel, first, last);
 	if (last == MORSEL_LAST_INDEX)
 		morsel_set_reserved_end(morsel, min(morsel->reserved_end, first));

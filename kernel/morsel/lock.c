@@ -2,7 +2,15 @@
 /* The range lock, and its shared side for each CPU. */
 #include "morsel/morsel.h"
 
-static DEFINE_PER_CPU(struct morsel_cpu, cpus) = { .lock = __SPIN_LOCK_UNLOCKED(cpus.lock) };
+static DEFINE_PER_CPU(struct morsel_cpu, cpus);
+
+void __init morsel_cpus_init(void)
+{
+	int number;
+
+	for_each_possible_cpu(number)
+		spin_lock_init(&per_cpu(cpus, number).lock);
+}
 
 void morsel_locks_init(struct morsel *morsel)
 {
@@ -179,7 +187,10 @@ void morsel_lock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
 	}
 }
 
-/* The same without waiting, and the caller may hold another range. Exclusive only for all. */
+/*
+ * The same without waiting, and the caller may hold another range. This does not widen the range
+ * for a low root, so an exclusive one must be all of the morsel.
+ */
 bool morsel_trylock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first, pgoff_t last,
 		    unsigned int mode)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The range lock of a morsel, which always covers whole leaf tables. It is held exclusively to
+ * The range lock of a morsel, rounded out to multiples of 512 indices. It is held exclusively to
  * take anything out of the trees or to replace it, and shared to look up, populate or attach.
  * Nothing faults on user memory under it. docs/safety.md has the lock order.
  *
@@ -69,6 +69,7 @@ struct morsel_cpu {
 
 #define morsel_assert_locked(morsel)	lockdep_assert_held(&(morsel)->locks)
 
+void morsel_cpus_init(void);
 void morsel_locks_init(struct morsel *morsel);
 void morsel_lock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first, pgoff_t last,
 		 unsigned int mode);

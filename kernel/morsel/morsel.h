@@ -241,7 +241,7 @@ enum morsel_clone_flags {
 };
 
 int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t from_pos,
-		 loff_t len, unsigned int flags);
+		 loff_t len, struct morsel_grant *grant, unsigned int flags);
 int morsel_copy(struct morsel *to, struct morsel *from, loff_t from_pos, loff_t len);
 unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 			 struct morsel_range *ranges, unsigned int count);

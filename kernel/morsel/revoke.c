@@ -81,7 +81,8 @@ void morsel_revoke_targets(struct morsel *morsel, struct morsel_revocation *revo
 
 /*
  * When this returns, and until @lock is dropped, no CPU, guest or device has a translation for
- * [@first, @last]. Unless it is in place, none has a table attached that overlaps the range.
+ * [@first, @last]. None has a table attached that overlaps the range either, unless it is in
+ * place. Then the caller must also revoke again, by detaching, if a frame is still mapped.
  */
 void morsel_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last, unsigned int flags)
 {

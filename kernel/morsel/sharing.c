@@ -20,9 +20,8 @@ void morsel_begin_sharing(struct morsel *morsel)
 	morsel_assert_locked(morsel);
 	WRITE_ONCE(morsel->sharing.cursor, 0);
 	morsel->sharing.is_alone = false;
-	if (morsel_may_share(morsel))
-		return;
 	WRITE_ONCE(morsel->sharing.is_active, true);
+	/* Each time: the last may have missed a VMA that was being split, outside its range. */
 	morsel_watch_writes(morsel->owner.mapping);
 	scoped_guard(rwsem_read, &morsel->targets_lock)
 		list_for_each_entry(target, &morsel->targets, link)
@@ -98,6 +97,23 @@ static void stop_sharing(struct morsel *morsel)
 	morsel_unlock(&lock);
 }
 
+/* Only a gap is searched under a lock on all the rest, which would wait for every copy there. */
+static pgoff_t next_leaf(struct morsel *morsel, pgoff_t first)
+{
+	struct morsel_lock lock;
+	bool is_there;
+
+	morsel_lock(&lock, morsel, first, first, MORSEL_SHARED);
+	is_there = morsel_tree_find(&morsel->tree, first, 1).entry;
+	morsel_unlock(&lock);
+	if (is_there)
+		return first;
+	morsel_lock(&lock, morsel, first, ULONG_MAX, MORSEL_SHARED);
+	first = morsel_tree_seek_leaf(&morsel->tree, first, MORSEL_LAST_INDEX);
+	morsel_unlock(&lock);
+	return first;
+}
+
 /* Returns 0 once the morsel shares nothing, -EAGAIN after a step towards that, or an error. */
 static int release_next(struct morsel *morsel)
 {
@@ -109,10 +125,7 @@ static int release_next(struct morsel *morsel)
 	lockdep_assert_held_write(&morsel_host(morsel)->i_rwsem);
 	if (!sharing->is_active)
 		return 0;
-	morsel_lock(&lock, morsel, first, ULONG_MAX, MORSEL_SHARED);
-	first = morsel_tree_seek_leaf(&morsel->tree, first, MORSEL_LAST_INDEX);
-	morsel_unlock(&lock);
-
+	first = next_leaf(morsel, first);
 	if (first <= MORSEL_LAST_INDEX) {
 		morsel_lock(&lock, morsel, first, first,
 			    sharing->is_alone ? MORSEL_EXCLUSIVE : MORSEL_SHARED);

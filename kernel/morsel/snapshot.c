@@ -156,6 +156,7 @@ static int share(struct side *to, struct side *from, struct morsel_clone *clone,
  * @from: the source, whose i_rwsem the caller holds too
  * @from_pos: where in that, at the start of a page
  * @len: how many bytes, not zero; the last page is cloned whole
+ * @grant: by way of which the source is reached, or NULL
  * @flags: of enum morsel_clone_flags
  *
  * The cut is the moment when the last process has been detached: whoever writes
@@ -164,7 +165,7 @@ static int share(struct side *to, struct side *from, struct morsel_clone *clone,
  * Return: 0 or an error.
  */
 int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t from_pos,
-		 loff_t len, unsigned int flags)
+		 loff_t len, struct morsel_grant *grant, unsigned int flags)
 {
 	struct morsel_clone clone = {
 		.to = &to->tree,
@@ -184,6 +185,11 @@ int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t f
 		return -EOPNOTSUPP;
 
 	lock_sides(&target, &source, MORSEL_EXCLUSIVE);
+	err = morsel_grant_check(grant, MORSEL_SNAPSHOT, source.first, source.last);
+	if (err) {
+		unlock_sides(&target, &source);
+		return err;
+	}
 	morsel_revoke(target.lock, target.first, target.last, MORSEL_LEAVES);
 	morsel_revoke(source.lock, source.first, source.last, MORSEL_LEAVES);
 	clone.frames = side_frames(&source);

@@ -129,7 +129,8 @@ static struct morsel_extent search(struct morsel_space *space, struct morsel_que
 		}
 		share = wrapped && query.was_crossed;
 		count = morsel_set_span(&space->free, block,
-					query.count * (1 + share) + query.is_aligned * MORSEL_SLOTS);
+					query.count * (1 + share) +
+					query.is_aligned * MORSEL_SLOTS);
 		seen++;
 		if (count <= best.count && count < enough) {
 			block += count + 1;

@@ -89,7 +89,7 @@ static void gap_limit(struct gap *gap, u64 index, u64 count)
 }
 
 static struct morsel_query gap_query(struct morsel_runs *runs, struct gap gap, u64 index,
-				   bool was_crossed)
+				     bool was_crossed)
 {
 	/* One that is filled in order has no further use for what is free in its runs. */
 	bool in_order = was_crossed ||

@@ -58,6 +58,8 @@ static bool block_withhold(struct morsel_pmem *pmem, u64 block)
 
 	if (morsel_page_is_reusable(page))
 		return false;
+	if (morsel_set_remove(&pmem->sets[MORSEL_BAD], block))
+		atomic_dec(&pmem->store->bad_blocks);
 	withhold(pmem, 1);
 	/* The reference may have gone just now. */
 	if (!PageHWPoison(page) || page_ref_count(page) != 1)
@@ -323,8 +325,6 @@ void morsel_block_free(struct morsel_pmem *pmem, struct page *page)
 		folio_clear_dirty(folio);
 	}
 	morsel_folio_munlock(folio);
-	if (PageHWPoison(page) && morsel_set_remove(&pmem->sets[MORSEL_BAD], block_of(pmem, page)))
-		atomic_dec(&pmem->store->bad_blocks);
 	if (!block_withhold(pmem, block_of(pmem, page)))
 		block_put(pmem, MORSEL_FREED, block_of(pmem, page), 1);
 	blocks_wake(pmem);

@@ -16,7 +16,7 @@ struct dax_device;
 /* The most to ask the driver about, which counts sectors in an int. */
 #define MORSEL_QUERY_BLOCKS	(SZ_1G / PAGE_SIZE)
 
-/* A block that is in no tree is in one of these sets, or on its way between two. */
+/* A block that is in no tree is in one of the first four sets, or on its way between two. */
 enum morsel_free_set {
 	MORSEL_CLEARED,		/* zero, durably */
 	MORSEL_FREED,		/* since mounting; to be cleared */
@@ -48,7 +48,7 @@ enum morsel_free_set {
  *	lasts as long as @pgmap, so it is read through @dax.
  * @list_seen: the sequence count of that lock when the list was last acted on
  * @poll: looks at the list
- * @sets: the free blocks. Who takes one out of these has it.
+ * @sets: see above. Whoever takes a free block out of one has it.
  * @space: the same but for the pinned, in one map. A block is there first and leaves it
  *	last, so that one which is being cleared does not cut an extent in two.
  * @cursor: per CPU, where to look for any block; the last resort with contiguous placement

@@ -115,6 +115,7 @@ static bool leaf_is_within(struct morsel_node leaf, u64 first, u64 last)
 {
 	u64 index;
 
+	/* The lookup wraps around, so this visits the slots after @last and before @first. */
 	for (index = last + 1; index < first + MORSEL_SLOTS; index++)
 		if (morsel_table_child(leaf, index).entry)
 			return false;
@@ -147,8 +148,10 @@ u64 morsel_tree_take_range(struct morsel_tree *tree, u64 first, u64 last,
 			taken[count++] = (struct morsel_taken){ node, index };
 			continue;
 		}
-		/* Without a leaf table, the root may be the frame at index 0. */
-		if (node.entry ? morsel_node_is_shared(node) : first)
+		if (node.entry && morsel_node_is_shared(node))
+			continue;
+		/* Without a leaf table, only the root can be a frame, at index 0. */
+		if (!node.entry && first)
 			continue;
 		for (index = first; index <= end; index++) {
 			node = morsel_tree_take(tree, index);

@@ -36,24 +36,42 @@ static void link_around(struct morsel_tree *tree, struct morsel_tree *source,
 	morsel_unlock(&lock);
 }
 
+/* morsel_derived_copy() for the frames that are not poisoned. */
+static void copy_sound(struct morsel_node leaf, pgoff_t index, const u64 *from, unsigned int count,
+		       bool writable)
+{
+	unsigned int start = 0, i;
+
+	for (i = 0; i <= count; i++) {
+		u64 entry = i < count ? READ_ONCE(from[i]) : 0;
+
+		if (i < count && !(entry && PageHWPoison(morsel_entry_page(entry))))
+			continue;
+		if (i > start)
+			morsel_derived_copy(leaf, index + start, from + start, i - start, writable);
+		start = i + 1;
+	}
+}
+
 /* Copy the entries for [@first, @last] of the window to @leaf, which is the window's own. */
 static void copy_entries(struct morsel_node leaf, const struct morsel_route *route, pgoff_t first,
 			 pgoff_t last, bool writable)
 {
-	pgoff_t index = first + route->shift, end = morsel_end(route->morsel);
+	pgoff_t index = first + route->shift, end = morsel_end(route->morsel), count;
 	struct morsel *morsel = route->morsel;
 
 	end = min(end, last + route->shift + 1);
 	morsel_claim_frames(morsel, index, end);
-	for (; index < end; index++) {
-		struct morsel_node from = morsel_tree_find(&morsel->tree, index, 1), frame;
+	for (; index < end; index += count) {
+		struct morsel_node from = morsel_tree_find(&morsel->tree, index, 1);
+		u64 root = from.entry ? 0 : morsel_tree_find(&morsel->tree, index, 0).entry;
 
-		frame = from.entry ? morsel_table_child(from, index) :
-				     morsel_tree_find(&morsel->tree, index, 0);
+		count = from.entry ? morsel_node_last(1, index, end - 1) - index + 1 : 1;
 		/* If the leaf table is still exposed, that is left to a fault there. */
-		if (frame.entry && !PageHWPoison(morsel_entry_page(frame.entry)) &&
-		    !(from.entry && morsel_may_share(morsel) && morsel_leaf_is_exposed(from)))
-			morsel_derived_copy(leaf, index - route->shift, &frame.entry, 1, writable);
+		if (from.entry && morsel_may_share(morsel) && morsel_leaf_is_exposed(from))
+			continue;
+		copy_sound(leaf, index - route->shift,
+			   from.entry ? morsel_table_slot(from, index) : &root, count, writable);
 	}
 }
 

@@ -55,7 +55,10 @@ static void hide_in_window(struct morsel *window, pgoff_t first, pgoff_t last, u
 		unmap_mapping_pages(window->owner.mapping, first, last - first + 1, false);
 		morsel_await_devices(window);
 	}
-	/* Its targets are all loans. One that is added meanwhile cannot show the range yet. */
+	/*
+	 * Its targets are all loans: a window has no grants, exports or huge leaves. One that is
+	 * added meanwhile cannot show the range yet.
+	 */
 	down_read_nested(&window->targets_lock, depth);
 	list_for_each_entry(loan, &window->targets, target.link)
 		hide_in_loan(loan, &revocation, steps, depth + 1);

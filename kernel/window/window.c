@@ -197,7 +197,7 @@ static int place_one(struct morsel *window, struct morsel_member *new, struct re
 	return 0;
 }
 
-/* Spare mappers the first fault in @member. */
+/* Spare mappers the fault for the first 2 MiB of @member. */
 static void member_show(struct morsel_member *member)
 {
 	struct morsel *window = member->window, *morsel = morsel_member_morsel(member);

@@ -8,8 +8,9 @@
  * member's leaf table. Elsewhere, and wherever they once did, they have leaf tables of their
  * own, with copied entries. A window inside a window is looked through, and never linked.
  *
- * Showing a frame needs shared locks on it and on the windows on the way. Hiding it needs only
- * one of those, exclusively, as a window frees no table before its end.
+ * Showing a frame needs shared locks on it and on the windows on the way. Hiding it needs an
+ * exclusive lock on the frame or on one of those windows. The others need not be locked, as a
+ * window frees no table until it is destroyed.
  */
 #ifndef MORSEL_WINDOW_WINDOW_H
 #define MORSEL_WINDOW_WINDOW_H
@@ -41,7 +42,7 @@ struct morsel_window {
  * @morsel: the morsel, perhaps a window itself
  * @window: the window
  * @members: those that can show anything; guarded by morsel->targets_lock
- * @users: those, and the members of dead grants; guarded by the window's lock
+ * @users: how many members point here, those of dead grants too; guarded by the window's lock
  * @node: in the window's loans
  */
 struct morsel_loan {

@@ -156,7 +156,7 @@ void call_clone(enum ino to, u64 to_first, enum ino from, u64 from_first, u64 le
 	view->size = max(view->size, to_first * PAGE + length);
 	call_begin(0);
 	check_equal(morsel_clone(file_morsel(to), to_first * PAGE, file_morsel(from),
-				 from_first * PAGE, length, 0), 0);
+				 from_first * PAGE, length, NULL, 0), 0);
 	call_end();
 }
 

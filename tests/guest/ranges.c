@@ -217,6 +217,20 @@ TEST(a_snapshot_cannot_be_given_a_name)
 	FAILS(linkat(AT_FDCWD, path, AT_FDCWD, "name", AT_SYMLINK_FOLLOW), ENOENT);
 }
 
+TEST(a_snapshot_is_no_mount_point_and_no_set_id_program)
+{
+	int snapshot = snapshot_of(new_file(PAGE));
+	char path[32];
+
+	sprintf(path, "/proc/self/fd/%d", snapshot);
+	named_file("other", 0);
+	FAILS(mount("other", path, NULL, MS_BIND, NULL), ENOENT);
+	OK(fchmod(snapshot, 0755));
+	OK(access(path, X_OK));
+	OK(fchmod(snapshot, 04755));
+	FAILS(access(path, X_OK), EACCES);
+}
+
 TEST_VOLATILE(an_unnamed_morsel_holds_the_module)
 {
 	long before;

@@ -2,7 +2,7 @@
 /* A device with bad blocks. They last until the next boot, so this file comes last. */
 #include <linux/fs.h>
 
-#include "harness.h"
+#include "lending.h"
 
 #define BLOCKS_FIELD	16
 #define BASE_FIELD	80
@@ -159,6 +159,7 @@ TEST_PERSISTENT(tables_attach_again_once_the_bad_frame_has_gone)
 	fsync(other);
 	*map(other, 2 * MIB, RW) = 1;
 	EQUAL(stat_of(other).attachments, 0);
+	FAILS(fallocate(grant_of(fd, READ_WRITE), 0, MIB, PAGE), EIO);
 	OK(punch(fd, MIB, PAGE));
 	*map(other, 2 * MIB, RW) = 1;
 	EQUAL(stat_of(other).attachments, 1);
