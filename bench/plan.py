@@ -197,7 +197,8 @@ GUESTS = (
             own(GIB, {"snapshot": 1}),
             own(COPIED, {"snapshot-rewrite": 1}),
         ),
-        memory=3 * GIB,
+        # Three files of 1 GiB at once, and each must find its huge pages.
+        memory=5 * GIB,
     ),
     Guest(
         "programs",

@@ -20,7 +20,7 @@
  * @taken: frames of a pool, which no other morsel has, chained through their links
  */
 struct eviction {
-	struct morsel_lock lock;
+	struct morsel_lock *lock;
 	struct morsel_interface *interface;
 	unsigned int count;
 	pgoff_t end;
@@ -44,7 +44,7 @@ static void release_taken(struct eviction *eviction)
 			chain = chain->next;
 			/* Its PTE is hidden under an attached slot until a detach. */
 			if (morsel_frame_is_mapped(page))
-				morsel_revoke(&eviction->lock, index, index, 0);
+				morsel_revoke(eviction->lock, index, index, 0);
 			morsel_frame_release(&morsel->tree, index, morsel_page_frame(page));
 		}
 		cond_resched();
@@ -59,11 +59,11 @@ static int evict_to_store(struct eviction *eviction, pgoff_t index)
 
 	if (!morsel_find(morsel, index))
 		return -ENOENT;
-	err = morsel_may_share(morsel) ? morsel_unshare_leaf(&eviction->lock, index) : 0;
+	err = morsel_may_share(morsel) ? morsel_unshare_leaf(eviction->lock, index) : 0;
 	if (err)
 		return err;
 	if (MORSEL_HAS_HUGE)
-		morsel_folio_split(&eviction->lock, index, index, NULL);
+		morsel_folio_split(eviction->lock, index, index, NULL);
 	frame = morsel_take_frame(morsel, index);
 	morsel_frame_release(&morsel->tree, index, frame);
 	return 0;
@@ -127,7 +127,7 @@ static void evict_in_place(struct eviction *eviction)
 		pgoff_t first = MORSEL_ENTRY_PAGE(entries[i]);
 
 		if (done)
-			morsel_revoke(&eviction->lock, first, first + done - 1, flags);
+			morsel_revoke(eviction->lock, first, first + done - 1, flags);
 	}
 }
 
@@ -157,11 +157,11 @@ static void evict_span(struct eviction *eviction, pgoff_t first, pgoff_t last)
 	struct morsel_interface *interface = eviction->interface;
 	struct morsel *morsel = interface->morsel;
 
-	morsel_lock(&eviction->lock, morsel, first, last, MORSEL_EXCLUSIVE);
+	morsel_lock(eviction->lock, morsel, first, last, MORSEL_EXCLUSIVE);
 	if (interface->pool && eviction->count <= MAX_IN_PLACE) {
 		evict_in_place(eviction);
 	} else {
-		morsel_revoke(&eviction->lock, first, last, 0);
+		morsel_revoke(eviction->lock, first, last, 0);
 		evict_entries(eviction);
 	}
 	release_taken(eviction);
@@ -169,7 +169,7 @@ static void evict_span(struct eviction *eviction, pgoff_t first, pgoff_t last)
 		morsel_stamp(morsel);
 	if (eviction->pages && !interface->pool)
 		morsel_evicted(morsel, first, last);
-	morsel_unlock(&eviction->lock);
+	morsel_unlock(eviction->lock);
 }
 
 /*
@@ -179,9 +179,8 @@ static void evict_span(struct eviction *eviction, pgoff_t first, pgoff_t last)
 unsigned int morsel_batch_evict(struct morsel_interface *interface, u64 *vector,
 				unsigned int count)
 {
-	struct eviction eviction = {
-		.interface = interface, .count = count, .end = morsel_end(interface->morsel),
-	};
+	struct morsel_lock lock;
+	struct eviction eviction = { &lock, interface, count, morsel_end(interface->morsel) };
 	u64 *entries = interface->entries;
 	unsigned int i, failed = 0;
 	pgoff_t first, last;
