@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The steps of kernel/morsel/{populate,unshare,snapshot}.c, each followed by its effect on the model. */
+/* The steps of kernel/morsel/, each followed by its effect on the model. */
 #include <errno.h>
 
 #include "member.h"

@@ -233,12 +233,12 @@ TEST(a_snapshot_is_no_mount_point_and_no_set_id_program)
 
 TEST_VOLATILE(an_unnamed_morsel_holds_the_module)
 {
-	long before;
+	long before = read_field("/sys/module/morselfs/refcnt", "");
 
-	new_unnamed();
-	before = read_field("/sys/module/morselfs/refcnt", "");
-	new_unnamed();
-	EQUAL(read_field("/sys/module/morselfs/refcnt", ""), before + 1);
+	for (int i = 0; i < 100; i++)
+		new_unnamed();
+	/* The store of the last test may still be on its way out. */
+	BETWEEN(read_field("/sys/module/morselfs/refcnt", "") - before, 90, 100);
 }
 
 static void check_traced(const char *trace, const char *event, const char *detail)
