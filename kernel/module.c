@@ -73,4 +73,5 @@ module_exit(morselfs_exit);
 
 MODULE_ALIAS_FS("morselfs");
 MODULE_DESCRIPTION("A filesystem whose files are page-table subtrees");
+MODULE_INFO(features, MORSELFS_FEATURES);
 MODULE_LICENSE("GPL");

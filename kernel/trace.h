@@ -18,18 +18,18 @@ TRACE_EVENT(morsel_fault,
 			     __field(unsigned long, index)
 			     __field(unsigned long, address)
 			     __field(bool, write)
-			     __string(reason, morsel_reason_names[fault->reason])
+			     __string(private, morsel_reason_names[fault->reason])
 			     __field(int, err)),
 	    TP_fast_assign(__entry->dev = morsel_host(fault->mapped)->i_sb->s_dev;
 			   __entry->ino = morsel_host(fault->mapped)->i_ino;
 			   __entry->index = fault->vmf->pgoff;
 			   __entry->address = fault->vmf->address;
 			   __entry->write = fault->vmf->flags & FAULT_FLAG_WRITE;
-			   __assign_str(reason);
+			   __assign_str(private);
 			   __entry->err = err;),
 	    TP_printk("dev=%d:%d ino=%lu index=%lu address=%#lx write=%d private=%s err=%d",
 		      MAJOR(__entry->dev), MINOR(__entry->dev), __entry->ino, __entry->index,
-		      __entry->address, __entry->write, __get_str(reason), __entry->err)
+		      __entry->address, __entry->write, __get_str(private), __entry->err)
 );
 
 DECLARE_EVENT_CLASS(morsel_slots,

@@ -42,6 +42,10 @@ int morsel_fail_errno(const char *object, const char *action)
 		return morsel_fail(error, object,
 				   "the grant has been revoked; close it, and ask its lender for "
 				   "another");
+	if (error == ENOTTY)
+		return morsel_fail(error, object,
+				   "cannot %s: the module lacks that call; see "
+				   "'modinfo -F features morselfs'", action);
 	return morsel_fail(error, object, "cannot %s: %s", action,
 			   strerror_r(error, cause, sizeof(cause)));
 }

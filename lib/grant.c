@@ -170,6 +170,7 @@ int64_t morsel_list_grants(int fd, struct morsel_grant_info *grants, size_t coun
 	if (stat.kind == MORSEL_KIND_WINDOW)
 		return 0;
 	if (ioctl(fd, MORSEL_IOC_LIST_GRANTS, &arg))
-		return morsel_fail_errno(object, "list its grants");
+		/* A module without the feature has none. */
+		return errno == ENOTTY ? 0 : morsel_fail_errno(object, "list its grants");
 	return arg.count;
 }

@@ -2,6 +2,7 @@
 /* Stores: mounting, remounting, and the limits that they enforce. */
 #include <linux/module.h>
 #include <linux/statfs.h>
+#include <linux/string_helpers.h>
 
 #include "fs/fs.h"
 
@@ -189,18 +190,29 @@ static int refuse_volatile_options(struct fs_context *fc)
 		       options->volatile_only);
 }
 
+/* These mean memory, whatever file of that name there is. */
+static const char * const memory_names[] = { "", "none", "shm", "tmpfs", "morselfs" };
+
+/* Returns 1 for a device, 0 for memory, or an error. */
+static int source_is_device(struct fs_context *fc)
+{
+	if (!fc->source || match_string(memory_names, ARRAY_SIZE(memory_names), fc->source) >= 0)
+		return 0;
+	if (MORSEL_HAS_PMEM)
+		return morselfs_source_is_device(fc);
+	return invalfc(fc, "the module was built without persistence; give none as source");
+}
+
 static int morselfs_get_tree(struct fs_context *fc)
 {
 	int is_device;
 
 	if (fc->fs_type == &morselfs_unnamed_type)
 		return get_tree_single(fc, fill_in_memory);
-	if (!MORSEL_HAS_PMEM && fc->source && strcmp(fc->source, "none"))
-		return invalfc(fc, "the module was built without persistence; give none as source");
-	is_device = MORSEL_HAS_PMEM ? morselfs_source_is_device(fc) : 0;
+	is_device = source_is_device(fc);
 	if (is_device < 0)
 		return is_device;
-	if (!is_device)
+	if (!MORSEL_HAS_PMEM || !is_device)
 		return get_tree_nodev(fc, fill_in_memory);
 	/* What is on a device decides on owners and modes, and gets close to the MMU. */
 	if (fc->user_ns != &init_user_ns || !capable(CAP_SYS_ADMIN))

@@ -99,7 +99,7 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 			unsigned long start, unsigned long end, unsigned int max_order,
 			bool may_sleep)
 {
-	unsigned long detached = 0, addr;
+	unsigned long detached = 0, size = PMD_SIZE, addr;
 
 	lockdep_assert_held(&process->lock);
 	start = max(start, view->start);
@@ -115,6 +115,7 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next);
 		} else if (slot.order <= max_order && morsel_entry_is_ours(entry)) {
 			morsel_slot_set(view->mm, slot, take_displaced(view, addr, slot.order));
+			size = max(size, morsel_slot_size(slot.order));
 			detached++;
 		}
 		addr = next;
@@ -123,7 +124,7 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 	}
 	if (!detached)
 		return;
-	trace_morsel_detach(view->morsel, start, end, detached);
+	trace_morsel_detach(view->morsel, ALIGN_DOWN(start, size), ALIGN(end, size), detached);
 	/* Flush first: a revoker that finds the lock free, or no slot counted, frees frames. */
 	morsel_flush_mapping(view->mm, view->morsel, view->may_write, 0, ULONG_MAX);
 	morsel_flush_device(process);
@@ -259,7 +260,8 @@ void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_st
 	}
 	spin_unlock(lock);
 	view_count(view, attached);
-	trace_morsel_attach(view->morsel, addr, addr + count * PMD_SIZE, attached);
+	if (attached)
+		trace_morsel_attach(view->morsel, addr, addr + count * PMD_SIZE, attached);
 	morsel_rss_attached(view, attached * MORSEL_SLOTS);
 }
 

@@ -10,9 +10,6 @@
 
 #include "fs/fs.h"
 
-/* These mean memory, whatever file of that name there is. */
-static const char * const memory_names[] = { "", "none", "shm", "tmpfs", "morselfs" };
-
 /* What comes before the first digit in the name of a device, or before a drive letter. */
 static const char * const device_stems[] = {
 	"dax", "namespace", "nmem", "nvdimm", "nvme", "loop", "dm-", "md", "sd", "vd", "xvd"
@@ -80,11 +77,8 @@ static bool looks_like_device(const char *source)
 int morselfs_source_is_device(struct fs_context *fc)
 {
 	const char *source = fc->source;
-	umode_t mode;
+	umode_t mode = path_mode(source);
 
-	if (!source || match_string(memory_names, ARRAY_SIZE(memory_names), source) >= 0)
-		return 0;
-	mode = path_mode(source);
 	/*
 	 * mount(8) makes a path of any word that names a file: of "shm" in /dev, but also of
 	 * "pmem0" beside a mount point that is called after its device.

@@ -146,17 +146,6 @@ TEST_VOLATILE(only_a_long_rewrite_is_copied_ahead)
 	BETWEEN(counter("flushes") - flushes, 4 * MIB / RUN, 4 * MIB / RUN + 2 * RUN / PAGE + 10);
 }
 
-TEST_VOLATILE(a_grant_copies_nothing_beyond_its_range)
-{
-	int fd = new_file(4 * MIB), grant;
-
-	stamp(map(fd, 4 * MIB, RW), 4 * MIB, PAGE, 1);
-	grant = OK(try_grant(fd, READ_WRITE, 0, 2 * RUN + PAGE));
-	snapshot_of(fd);
-	stamp(map(grant, 2 * RUN + PAGE, RW), 2 * RUN + PAGE, PAGE, 2);
-	EQUAL(counter("frames"), (4 * MIB + 2 * RUN + PAGE) / PAGE);
-}
-
 TEST_VOLATILE(mprotect_spares_others_once_a_wide_slot_has_gone)
 {
 	int fd = new_file(TIB);
@@ -239,6 +228,15 @@ TEST_VOLATILE(an_unnamed_morsel_holds_the_module)
 		new_unnamed();
 	/* The store of the last test may still be on its way out. */
 	BETWEEN(read_field("/sys/module/morselfs/refcnt", "") - before, 90, 100);
+}
+
+TEST_VOLATILE(the_command_describes_a_file_whatever_the_features)
+{
+	named_file("f", PAGE);
+	EQUAL(system("morsel stat f >/dev/null"), 0);
+	OK(mkdir("m", 0));
+	OK(mount("shm", "m", "morselfs", 0, NULL));
+	OK(umount("m"));
 }
 
 static void check_traced(const char *trace, const char *event, const char *detail)

@@ -87,7 +87,8 @@ struct work_struct { };
 struct delayed_work { struct work_struct work; };
 typedef void (*work_func_t)(struct work_struct *work);
 
-#define guard(...)			(void)
+#define guard(...)			guard_nothing
+#define guard_nothing(...)		((void)(const void *[]){ NULL, __VA_ARGS__ })
 #define scoped_guard(...)
 #define lockdep_assert_held(lock)	((void)(lock))
 #define lockdep_assert_held_write(lock)	((void)(lock))
