@@ -202,10 +202,11 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 	leaf = morsel_tree_find(&morsel->tree, first, 1);
 	for (index = first; index < first + MORSEL_SLOTS && (!err || err == -EHWPOISON); index++) {
 		struct morsel_node frame = morsel_table_child(leaf, index);
-		struct page *page = morsel_entry_page(frame.entry);
+		struct page *page;
 
 		if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
 			continue;
+		page = morsel_entry_page(frame.entry);
 		/* The usual case, without the lookups. */
 		if (!morsel_frame_is_large(page) && !morsel_node_is_shared(frame) &&
 		    !(frame.entry & MORSEL_ENTRY_UNFLUSHED) &&
