@@ -224,7 +224,7 @@ int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
 /* Any reference counts here, be it a pin in due form or not. */
 bool morsel_frame_is_pinned(struct morsel_node frame)
 {
-	return folio_ref_count(page_folio(morsel_entry_page(frame.entry))) > 1;
+	return !morsel_frame_is_idle(morsel_entry_page(frame.entry), 0);
 }
 
 bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ioctls of the base. */
 #include <linux/file.h>
-#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "fs/fs.h"

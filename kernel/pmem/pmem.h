@@ -100,9 +100,14 @@ struct morselfs_saved {
 	bool is_complete;
 };
 
+static inline struct morsel_pmem *morsel_source_pmem(struct morsel_source *source)
+{
+	return container_of(source, struct morsel_pmem, source);
+}
+
 static inline struct morsel_pmem *morsel_store_pmem(struct morsel_store *store)
 {
-	return container_of(store->source, struct morsel_pmem, source);
+	return morsel_source_pmem(store->source);
 }
 
 static inline struct morsel_pmem *morselfs_pmem(struct super_block *sb)

@@ -2,11 +2,6 @@
 /* A device as the source of a store's frames and tables. */
 #include "pmem/pmem.h"
 
-static struct morsel_pmem *pmem_of(struct morsel_source *source)
-{
-	return container_of(source, struct morsel_pmem, source);
-}
-
 static struct page *pmem_alloc(struct morsel_owner *owner, u64 index)
 {
 	struct page *page = morsel_block_alloc_frame(owner, index);
@@ -17,7 +12,7 @@ static struct page *pmem_alloc(struct morsel_owner *owner, u64 index)
 
 static void pmem_free(struct morsel_owner *owner, struct page *page)
 {
-	morsel_block_free(pmem_of(owner->source), page);
+	morsel_block_free(morsel_source_pmem(owner->source), page);
 	morsel_count(MORSEL_FRAMES, -1);
 }
 
@@ -31,24 +26,24 @@ static struct page *pmem_alloc_huge(struct morsel_owner *owner, u64 index)
 
 static struct page *pmem_alloc_table(struct morsel_source *source, unsigned int order)
 {
-	struct page *page = morsel_block_alloc(pmem_of(source));
+	struct page *page = morsel_block_alloc(morsel_source_pmem(source));
 
 	if (!page)
 		return ERR_PTR(-ENOSPC);
 	if (morsel_table_construct(page, order == 1, GFP_KERNEL_ACCOUNT))
 		return page;
-	morsel_block_free(pmem_of(source), page);
+	morsel_block_free(morsel_source_pmem(source), page);
 	return ERR_PTR(-ENOMEM);
 }
 
 static void pmem_free_table(struct morsel_source *source, struct page *page)
 {
-	morsel_block_retire(pmem_of(source), page);
+	morsel_block_retire(morsel_source_pmem(source), page);
 }
 
 static void pmem_destroy(struct morsel_source *source)
 {
-	morsel_blocks_close(pmem_of(source));
+	morsel_blocks_close(morsel_source_pmem(source));
 }
 
 const struct morsel_source_ops morsel_pmem_ops = {
@@ -65,7 +60,7 @@ void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node n
 {
 	struct page *page = morsel_entry_page(node.entry);
 	struct morsel_owner *owner = tree->owner;
-	struct morsel_pmem *pmem = pmem_of(owner->source);
+	struct morsel_pmem *pmem = morsel_source_pmem(owner->source);
 	u64 block = page_to_pfn(page) - pmem->first_pfn;
 
 	morsel_store_add(owner->store, 1);
