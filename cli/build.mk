@@ -6,6 +6,10 @@ build/bin/morsel: $(call objects,$(wildcard cli/*.c)) build/lib/libmorsel.a
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
+build/obj/cli/kernels.o: kernel/compat/series
+build/obj/cli/kernels.o: OBJECT_FLAGS += \
+	-DKERNEL_SERIES='$(shell sed -n '/^[0-9]/{y/./,/;s/.*/{&},/p}' kernel/compat/series)'
+
 all: build/bin/morsel
 
 .PHONY: install-cli

@@ -64,6 +64,12 @@ int check_directory(const char *path, int backend);
 void note_tmpfs(const char *path, const char *consequence);
 int visit_stores(store_visitor *visit);
 
+/* kernels.c */
+bool kernel_is_supported(const char *name);
+const char *supported_kernels(void);
+bool kernel_has_headers(const char *release);
+void visit_kernels_without_module(void (*visit)(const char *release));
+
 /* mappings.c */
 struct mapping {
 	int pid;

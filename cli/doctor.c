@@ -14,8 +14,6 @@
 #include "../lib/internal.h"
 #include "cli.h"
 
-#define KERNEL_SERIES	"6.12"
-#define FIRST_PATCH	122	/* as in kernel/compat/compat.h */
 #define MACHINE		"x86_64"
 
 enum verdict { OK, NOTE, MISSING };
@@ -52,18 +50,17 @@ static PRINTF(3, 4) void report(const char *name, enum verdict verdict, const ch
 static bool check_kernel(bool has_module)
 {
 	struct utsname system;
-	int patch;
 
 	uname(&system);
-	if (has_module || (sscanf(system.release, KERNEL_SERIES ".%d", &patch) == 1 &&
-			   patch >= FIRST_PATCH && !strcmp(system.machine, MACHINE))) {
+	if (has_module || (kernel_is_supported(system.release) &&
+			   !strcmp(system.machine, MACHINE))) {
 		report("kernel", OK, "Linux %s on %s", system.release, system.machine);
 		return true;
 	}
 	report("kernel", MISSING,
-	       "this is Linux %s on %s; boot " KERNEL_SERIES ".%d or a later " KERNEL_SERIES " on "
-	       MACHINE ", or run 'make shell' in the source tree for a guest that has it",
-	       system.release, system.machine, FIRST_PATCH);
+	       "this is Linux %s on %s; boot one of %s on " MACHINE
+	       ", or run 'make shell' in the source tree for a guest that has it",
+	       system.release, system.machine, supported_kernels());
 	return false;
 }
 
@@ -75,6 +72,20 @@ static void check_module(bool has_module, bool has_kernel)
 		report("module", MISSING,
 		       "morselfs is not loaded; %sinstall morselfs-dkms, which 'make deb' builds, "
 		       "and run 'modprobe morselfs' as root", has_kernel ? "" : "on that kernel, ");
+}
+
+static void warn_of_kernel(const char *release)
+{
+#define WITHOUT	"Linux %s is installed and will boot without morselfs: "
+	if (!kernel_is_supported(release))
+		report("boot", NOTE, WITHOUT "it is not supported; boot one of %s", release,
+		       supported_kernels());
+	else if (!kernel_has_headers(release))
+		report("boot", NOTE, WITHOUT "install its headers, so that DKMS can build it",
+		       release);
+	else
+		report("boot", NOTE, WITHOUT "as root, run 'dkms autoinstall -k %s'", release,
+		       release);
 }
 
 static void check_device(bool has_module)
@@ -212,6 +223,7 @@ static int run_doctor(int argc, char **argv)
 		json_open("checks", '[');
 	}
 	check_module(has_module, check_kernel(has_module));
+	visit_kernels_without_module(warn_of_kernel);
 	check_device(has_module);
 	backend = check_backend();
 	check_stores();
@@ -240,7 +252,8 @@ const struct command doctor_command = {
 	.summary = "Check that morsels work here, and say what is missing",
 	.details =
 	"It also prints the module's counters. It fails unless unnamed morsels are on\n"
-	"morselfs, so also where programs run on the tmpfs back end.\n\n",
+	"morselfs, so also where programs run on the tmpfs back end. An installed kernel\n"
+	"that will boot without the module gets a note.\n\n",
 	.example = "morsel doctor",
 	.run = run_doctor,
 };

@@ -51,8 +51,6 @@ static int use_store(const char *store)
 {
 	char path[PATH_MAX];
 
-	if (module_is_missing())
-		return fail_library();
 	if (check_directory(store, MORSEL_BACKEND_MORSELFS))
 		return EXIT_FAILURE;
 	if (!realpath(store, path))
@@ -90,8 +88,9 @@ static int execute(char **argv)
 
 static int run_run(int argc, char **argv)
 {
-	static const char letters[] = "+m:ps:v" COMMON_SHORT_OPTIONS;
+	static const char letters[] = "+fm:ps:v" COMMON_SHORT_OPTIONS;
 	static const struct option options[] = {
+		{ "fallback", no_argument, NULL, 'f' },
 		{ "min-size", required_argument, NULL, 'm' },
 		{ "populate", no_argument, NULL, 'p' },
 		{ "store", required_argument, NULL, 's' },
@@ -99,10 +98,14 @@ static int run_run(int argc, char **argv)
 		OPTION_JSON, OPTION_HELP, {}
 	};
 	const char *min_size = "", *populate = "", *verbose = "", *store = NULL;
+	bool may_fall_back = false;
 	int option;
 
 	while ((option = next_option(argc, argv, letters, options)) != -1) {
 		switch (option) {
+		case 'f':
+			may_fall_back = true;
+			break;
 		case 'm':
 			parse_bytes("--min-size", optarg);
 			min_size = optarg;
@@ -121,6 +124,15 @@ static int run_run(int argc, char **argv)
 	if (optind == argc)
 		usage_error("run needs a command");
 
+	if (module_is_missing()) {
+		if (!may_fall_back) {
+			fail_library();
+			return fail("to start %s on ordinary memory instead, add --fallback",
+				    argv[optind]);
+		}
+		note("morselfs is not loaded, so %s runs on ordinary memory", argv[optind]);
+		return execute(argv + optind);
+	}
 	if ((store ? use_store(store) : use_device()) || use_library() ||
 	    set_variable(PRELOAD_MIN_SIZE, min_size) || set_variable(PRELOAD_POPULATE, populate) ||
 	    set_variable(PRELOAD_VERBOSE, verbose))
@@ -135,6 +147,7 @@ const struct command run_command = {
 	.details =
 	"It works through LD_PRELOAD, which static and set-user-ID programs ignore.\n"
 	"A mapping that cannot have a morsel fails, with a message.\n\n"
+	"  -f, --fallback         without the module, say so and use ordinary memory\n"
 	"  -m, --min-size SIZE    leave smaller mappings alone (2M)\n"
 	"  -s, --store DIRECTORY  take the memory from this store, not from /dev/morsel\n"
 	"  -p, --populate         give each mapping all its frames at once\n"

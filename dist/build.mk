@@ -20,7 +20,8 @@ install-completion:
 
 install-dkms: ## Install the module's source for DKMS, and its udev rules
 	echo "  INSTALL the module's source in" $(DKMS_DIR)
-	for file in $$(cd kernel && find . -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c'); do \
+	for file in $$(cd kernel && find . -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c' \
+			-o -path './compat/*'); do \
 		install -D -m 644 kernel/$$file $(DKMS_DIR)/$$file || exit; \
 	done
 	install -D -m 644 -t $(DKMS_DIR)/linux include/linux/morselfs.h

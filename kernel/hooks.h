@@ -84,7 +84,8 @@ int morselfs_save_target(struct inode *inode);
 int morselfs_save_xattr(struct inode *inode, u32 old, const char *name, const void *value,
 			size_t size, u32 *new);
 int morselfs_save_name(struct dentry *dentry, struct inode *inode);
-int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir);
+int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir,
+			 struct inode *inode);
 
 /* pmem/: data */
 enum morsel_saved_word {

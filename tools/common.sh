@@ -52,3 +52,21 @@ lock_cache() {
 	exec 9>"$CACHE/$1.lock"
 	flock 9
 }
+
+# cached NAME COMMAND...: print the directory NAME of the cache. If that is not complete, first
+# run the command in it, with its path in $dir.
+cached() (
+	set -e
+	dir=$CACHE/$1
+	if [ ! -e "$dir/.complete" ]; then
+		lock_cache "$1"
+		if [ ! -e "$dir/.complete" ]; then
+			rm -rf "$dir"
+			mkdir -p "$dir"
+			cd "$dir"
+			"${@:2}" >&2
+			touch .complete
+		fi
+	fi
+	echo "$dir"
+)

@@ -153,13 +153,12 @@ static int batch_finish(struct batch *batch, bool cancel)
 	return result;
 }
 
-static void command_finish(struct io_uring_cmd *cmd, unsigned int issue_flags)
+static int command_result(struct io_uring_cmd *cmd, bool is_cancelled)
 {
-	struct batch *batch = *io_uring_cmd_to_pdu(cmd, struct batch *);
-
-	io_uring_cmd_done(cmd, batch_finish(batch, issue_flags & IO_URING_F_TASK_DEAD), 0,
-			  issue_flags);
+	return batch_finish(*io_uring_cmd_to_pdu(cmd, struct batch *), is_cancelled);
 }
+
+MORSEL_DEFINE_URING_WORK(command_finish, command_result)
 
 /* Perhaps in an interrupt. */
 static void transfer_complete(struct kiocb *iocb, long result)

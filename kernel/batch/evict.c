@@ -39,7 +39,7 @@ static void release_taken(struct eviction *eviction)
 		struct page *page = morsel_link_page(chain);
 
 		if (!morsel_page_is_reusable(page)) {
-			pgoff_t index = page_folio(page)->index;
+			pgoff_t index = *morsel_page_index(page);
 
 			chain = chain->next;
 			/* Its PTE is hidden under an attached slot until a detach. */

@@ -95,7 +95,7 @@ static int interface_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flag
 
 	if (!request_is_known(request))
 		return -ENOTTY;
-	if (arg.flags & ~MORSELFS_BATCH_FLAGS || cmd->flags)
+	if (arg.flags & ~MORSELFS_BATCH_FLAGS || cmd->flags & ~IORING_URING_CMD_REISSUE)
 		return -EINVAL;
 	/* io_uring then hands it to a worker. */
 	if (issue_flags & IO_URING_F_NONBLOCK && !request_is_quick(interface, request))

@@ -1,25 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kernels we run on, and stand-ins for what they do not export. */
+/*
+ * What a kernel must be built with, and stand-ins for what it does not export. The other headers
+ * here have what differs between series, as probes.mk finds it.
+ */
 #ifndef MORSEL_COMPAT_COMPAT_H
 #define MORSEL_COMPAT_COMPAT_H
 
 #include <linux/memcontrol.h>
-#include <linux/mm.h>
-#include <linux/pagevec.h>
 #include <linux/slab.h>
-#include <linux/version.h>
 #include <linux/workqueue.h>
-
-/*
- * Safety rests on which paths of mm/ meet a shared table, and on how x86 flushes
- * (docs/safety.md). Each new series needs that audit, even if this compiles. Ours
- * is of 6.12.122, and relies on stable fixes that earlier releases may lack, such
- * as userfaultfd refusing VM_MIXEDMAP.
- */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 122) || \
-	LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
-#error "morselfs supports Linux 6.12 only, from 6.12.122 on"
+#ifdef MORSEL_HAVE_FOLIO_BATCH_H
+#include <linux/folio_batch.h>
+#else
+#include <linux/pagevec.h>
 #endif
+
+#include "compat/mm.h"
+
 #ifndef CONFIG_X86_64
 #error "morselfs supports x86-64 only"
 #endif
@@ -32,21 +29,22 @@
 #ifndef CONFIG_FS_DAX
 #error "morselfs needs CONFIG_FS_DAX"
 #endif
-#ifdef CONFIG_PAGE_TABLE_CHECK
-#error "CONFIG_PAGE_TABLE_CHECK cannot account for shared tables; turn it off"
-#endif
 
 /*
- * Without the first, Linux's walkers know no 2 MiB entries. With the second, a driver can have
- * one cleared before any notifier fires, in make_device_exclusive_range().
+ * Without the first, Linux's walkers know no 2 MiB entries. With the second, nothing tells which
+ * frames of a folio have private PTEs.
  */
 #define MORSEL_CAN_HUGE \
-	(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && !IS_ENABLED(CONFIG_DEVICE_PRIVATE))
+	(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && !IS_ENABLED(CONFIG_NO_PAGE_MAPCOUNT))
 
-static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
-{
-	return atomic_long_read(&mm->mmap_lock.count) & RWSEM_WRITER_LOCKED;
-}
+#ifndef MORSEL_HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq	system_unbound_wq
+#endif
+
+/* The same argument was once the type of the pages. */
+#ifndef ACR_FLAGS_NONE
+#define ACR_FLAGS_NONE	MIGRATE_MOVABLE
+#endif
 
 /* Whether @folio counts against the limit of a memory cgroup that the caller is not in. */
 static inline bool morsel_folio_has_foreign_limit(struct folio *folio)
@@ -67,27 +65,10 @@ static inline bool morsel_folio_has_foreign_limit(struct folio *folio)
 static inline bool morsel_take_pages(unsigned long first_pfn, unsigned long end_pfn)
 {
 #ifdef CONFIG_CONTIG_ALLOC
-	return !alloc_contig_range(first_pfn, end_pfn, MIGRATE_MOVABLE, GFP_KERNEL | __GFP_NOWARN);
+	return !alloc_contig_range(first_pfn, end_pfn, ACR_FLAGS_NONE, GFP_KERNEL | __GFP_NOWARN);
 #else
 	return false;
 #endif
-}
-
-/*
- * insert_page(). The exported call demands VM_MIXEDMAP, which it does not need for a page that
- * has a refcount, so it gets a stand-in for the VMA. That has no VM_MAYWRITE either, which
- * admits the zero page.
- */
-static inline int morsel_insert_page(struct vm_area_struct *vma, unsigned long addr,
-				     struct page *page, pgprot_t prot)
-{
-	struct vm_area_struct stand_in = {
-		.vm_mm = vma->vm_mm, .vm_start = addr, .vm_end = addr + PAGE_SIZE,
-		.vm_page_prot = prot,
-	};
-
-	vm_flags_init(&stand_in, VM_MIXEDMAP);
-	return vm_insert_page(&stand_in, addr, page);
 }
 
 static inline long morsel_drain_this_cpu(void *unused)

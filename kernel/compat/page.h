@@ -8,15 +8,30 @@
 
 #include <linux/llist.h>
 #include <linux/mm.h>
+#include <linux/rmap.h>
 #include <linux/slab.h>
 
 #define MORSEL_FIELDS_APART(type_a, a, type_b, b)			\
 	static_assert(offsetofend(type_a, a) <= offsetof(type_b, b) ||	\
 		      offsetofend(type_b, b) <= offsetof(type_a, a))
 
-/* The count of a frame's holders; see tree/share.c. Zero in a new frame. */
+/* page->index, which has changed its name. */
+static inline unsigned long *morsel_page_index(struct page *page)
+{
+	return &((struct folio *)page)->index;
+}
+
+/* Linux uses that word in no tail page past those that struct folio overlays. */
+enum { MORSEL_TAIL_DATA = 4, MORSEL_TAIL_SECOND_STATE };
+
+static_assert(sizeof(struct folio) <= MORSEL_TAIL_DATA * sizeof(struct page));
+
+/* The count of a frame's holders; see tree/share.c. Zero in a new frame, and in a free one. */
 static inline u64 *morsel_frame_state(struct page *page)
 {
+	/* In the second page of a folio, that word is folio->_mm_ids. */
+	if (unlikely(PageTail(page)) && compound_head(page) + 1 == page)
+		return (u64 *)morsel_page_index(page - 1 + MORSEL_TAIL_SECOND_STATE);
 	return (u64 *)&page->private;
 }
 
@@ -28,16 +43,12 @@ static inline u64 *morsel_table_state(struct page *page)
 
 MORSEL_FIELDS_APART(struct ptdesc, pt_index, struct ptdesc, ptl);
 MORSEL_FIELDS_APART(struct ptdesc, pt_index, struct ptdesc, pt_rcu_head);
-/* Tail pages of a folio have a state too. */
-MORSEL_FIELDS_APART(struct page, private, struct page, compound_head);
-static_assert(offsetofend(struct folio, _folio_nr_pages) <= sizeof(struct page) +
-	      offsetof(struct page, private) || offsetof(struct folio, _folio_nr_pages) >=
-	      sizeof(struct page) + offsetofend(struct page, private));
-/* On a device, Linux needs page->pgmap throughout. */
-MORSEL_FIELDS_APART(struct page, pgmap, struct page, private);
-MORSEL_FIELDS_APART(struct page, pgmap, struct ptdesc, pt_index);
-MORSEL_FIELDS_APART(struct page, pgmap, struct ptdesc, ptl);
-MORSEL_FIELDS_APART(struct page, pgmap, struct ptdesc, pmd_huge_pte);
+/* The first word after the flags leads to the head of a folio, or on a device to its pagemap. */
+MORSEL_FIELDS_APART(struct page, lru.next, struct page, private);
+MORSEL_FIELDS_APART(struct page, lru.next, struct ptdesc, pt_index);
+MORSEL_FIELDS_APART(struct page, lru.next, struct ptdesc, ptl);
+MORSEL_FIELDS_APART(struct page, lru.next, struct ptdesc, pmd_huge_pte);
+MORSEL_FIELDS_APART(struct page, lru.next, struct page, zone_device_data);
 
 /* PG_checked tells our tables from those of a process, and from frames. */
 static inline bool morsel_page_is_table(struct page *page)
@@ -114,7 +125,7 @@ static inline void morsel_folio_rename(struct folio *folio, struct address_space
 static inline bool morsel_page_seems_named(struct page *page, struct address_space *mapping,
 					   pgoff_t index)
 {
-	return READ_ONCE(page->mapping) == mapping && READ_ONCE(page->index) == index;
+	return READ_ONCE(page->mapping) == mapping && READ_ONCE(*morsel_page_index(page)) == index;
 }
 
 /* Whether a private PTE maps @page. */
@@ -123,13 +134,11 @@ static inline bool morsel_frame_is_mapped(struct page *page)
 	return atomic_read(&page->_mapcount) >= 0;
 }
 
-/* A pointer in a 2 MiB folio, in a tail page past those that struct folio overlays. */
+/* A pointer in a 2 MiB folio. */
 static inline void **morsel_folio_data(struct folio *folio)
 {
-	return (void **)&folio_page(folio, 4)->index;
+	return (void **)morsel_page_index(folio_page(folio, MORSEL_TAIL_DATA));
 }
-
-static_assert(sizeof(struct folio) <= 4 * sizeof(struct page));
 
 /*
  * Added to the map count of a large folio, so that Linux takes it for one that several processes
@@ -141,7 +150,17 @@ static_assert(sizeof(struct folio) <= 4 * sizeof(struct page));
 static inline void morsel_bias_folio(struct folio *folio, int bias)
 {
 	atomic_add(bias, &folio->_entire_mapcount);
+#ifdef CONFIG_MM_ID
+	/* Here Linux tests a bit instead. It clears that only when one process has all the count. */
+	folio_lock_large_mapcount(folio);
+	if (atomic_add_return(bias, &folio->_large_mapcount) < 0)
+		folio->_mm_ids &= ~FOLIO_MM_IDS_SHARED_BIT;
+	else
+		folio->_mm_ids |= FOLIO_MM_IDS_SHARED_BIT;
+	folio_unlock_large_mapcount(folio);
+#else
 	atomic_add(bias, &folio->_large_mapcount);
+#endif
 }
 
 /* The private PTEs for the frames of @folio. Each holds a reference. */
@@ -159,15 +178,27 @@ static inline void morsel_split_folio(struct folio *folio, int refs)
 {
 	unsigned int order = folio_order(folio), i;
 	struct page *first = &folio->page;
+	u64 second_state = *morsel_frame_state(first + 1);
 
-	first[1].flags &= ~PAGE_FLAGS_SECOND;
+	*folio_flags(folio, 1) &= ~PAGE_FLAGS_SECOND;
+#ifdef NR_PAGES_IN_LARGE_FOLIO
+	folio->_nr_pages = 0;
+#endif
 	for (i = 1; i < 1U << order; i++) {
 		first[i].mapping = NULL;
 		clear_compound_head(first + i);
 	}
 	ClearPageHead(first);
+	*morsel_frame_state(first + 1) = second_state;
 	page_ref_unfreeze(first, refs);
 	split_page(first, order);
 }
+
+/* The references that a page of a device has while nothing uses it. */
+#ifdef MORSEL_HAVE_IDLE_DAX_REFERENCE
+#define MORSEL_IDLE_DAX_REFERENCES	1
+#else
+#define MORSEL_IDLE_DAX_REFERENCES	0
+#endif
 
 #endif /* MORSEL_COMPAT_PAGE_H */

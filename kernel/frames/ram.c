@@ -8,12 +8,8 @@
 /* Show @folio where tmpfs's pages show: as Shmem, a part of Cached. */
 static void count_shmem(struct folio *folio, int pages)
 {
-	unsigned long flags;
-
-	local_irq_save(flags);
-	__lruvec_stat_mod_folio(folio, NR_FILE_PAGES, pages);
-	__lruvec_stat_mod_folio(folio, NR_SHMEM, pages);
-	local_irq_restore(flags);
+	lruvec_stat_mod_folio(folio, NR_FILE_PAGES, pages);
+	lruvec_stat_mod_folio(folio, NR_SHMEM, pages);
 	morsel_count(MORSEL_FRAMES, pages);
 }
 

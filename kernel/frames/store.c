@@ -182,5 +182,5 @@ void morsel_store_add_sharing(struct morsel_store *store, s64 copies, s64 covere
 void morsel_store_wake_sharers(struct morsel_store *store)
 {
 	if (!delayed_work_pending(&store->sharers_work))
-		queue_delayed_work(system_unbound_wq, &store->sharers_work, SHARERS_DELAY);
+		queue_delayed_work(system_dfl_wq, &store->sharers_work, SHARERS_DELAY);
 }

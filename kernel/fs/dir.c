@@ -183,8 +183,7 @@ static int add_name(struct inode *dir, struct dentry *dentry, struct inode *inod
 	}
 	if (S_ISDIR(inode->i_mode))
 		inc_nlink(dir);
-	d_instantiate(dentry, inode);
-	dget(dentry);
+	morsel_dentry_keep(dentry, inode);
 	inode_set_mtime_to_ts(dir, inode_set_ctime_current(dir));
 	morselfs_times_changed(dir);
 	return 0;
@@ -199,15 +198,15 @@ static int morselfs_mknod(struct mnt_idmap *idmap, struct inode *dir, struct den
 }
 
 static int morselfs_create(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-			   umode_t mode, bool excl)
+			   MORSEL_CREATE_MODE(mode))
 {
 	return morselfs_mknod(idmap, dir, dentry, mode | S_IFREG, 0);
 }
 
-static int morselfs_mkdir(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
-			  umode_t mode)
+static MORSEL_MKDIR_RESULT morselfs_mkdir(struct mnt_idmap *idmap, struct inode *dir,
+					  struct dentry *dentry, umode_t mode)
 {
-	return morselfs_mknod(idmap, dir, dentry, mode | S_IFDIR, 0);
+	return morsel_mkdir_result(morselfs_mknod(idmap, dir, dentry, mode | S_IFDIR, 0));
 }
 
 static int morselfs_symlink(struct mnt_idmap *idmap, struct inode *dir, struct dentry *dentry,
@@ -292,9 +291,9 @@ static int morselfs_rmdir(struct inode *dir, struct dentry *dentry)
 	return err;
 }
 
-/* @heir, unless it is NULL, takes the name of @old. A position stays with its name. */
+/* @heir, unless it is NULL, takes the name of @old for @inode. A position stays with its name. */
 static int move_name(struct inode *old_dir, struct dentry *old, struct inode *new_dir,
-		     struct dentry *new, struct dentry *heir)
+		     struct dentry *new, struct dentry *heir, struct inode *inode)
 {
 	bool is_free = d_really_is_negative(new);
 	int err = is_free ? morselfs_position_add(new) : 0;
@@ -303,7 +302,7 @@ static int move_name(struct inode *old_dir, struct dentry *old, struct inode *ne
 	if (err)
 		return err;
 	if (morselfs_is_persistent(old_dir->i_sb))
-		err = morselfs_save_rename(old, new, heir);
+		err = morselfs_save_rename(old, new, heir, inode);
 	if (err) {
 		if (is_free)
 			position_remove(new_dir, new);
@@ -318,22 +317,26 @@ static int move_name(struct inode *old_dir, struct dentry *old, struct inode *ne
 	return 0;
 }
 
-/* A second dentry with the name of @old, which lookups do not find until it is hashed. */
-static struct dentry *new_whiteout(struct mnt_idmap *idmap, struct inode *dir, struct dentry *old)
+/* Move the name, and leave a whiteout: a second dentry with the name of @old. */
+static int move_name_whiteout(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
+			      struct inode *new_dir, struct dentry *new)
 {
 	struct dentry *whiteout = d_alloc(old->d_parent, &old->d_name);
 	struct inode *inode;
+	int err;
 
 	if (!whiteout)
-		return ERR_PTR(-ENOMEM);
-	inode = new_child(idmap, dir, &old->d_name, S_IFCHR | WHITEOUT_MODE, WHITEOUT_DEV);
-	if (IS_ERR(inode)) {
-		dput(whiteout);
-		return ERR_CAST(inode);
-	}
-	d_set_d_op(whiteout, &simple_dentry_operations);
-	d_instantiate(whiteout, inode);
-	return whiteout;
+		return -ENOMEM;
+	morsel_dentry_dont_cache(whiteout);
+	inode = new_child(idmap, old_dir, &old->d_name, S_IFCHR | WHITEOUT_MODE, WHITEOUT_DEV);
+	err = PTR_ERR_OR_ZERO(inode) ?: move_name(old_dir, old, new_dir, new, whiteout, inode);
+	/* As on tmpfs, a lookup finds either dentry until the VFS has moved @old. */
+	if (!err)
+		morsel_dentry_keep(whiteout, inode);
+	else if (!IS_ERR(inode))
+		iput(inode);
+	dput(whiteout);
+	return err;
 }
 
 static int morselfs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struct dentry *old,
@@ -341,7 +344,6 @@ static int morselfs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struc
 {
 	bool exchange = flags & RENAME_EXCHANGE;
 	struct inode *other = d_inode(new);
-	struct dentry *whiteout = NULL;
 	int err;
 
 	/* What simple_rename() would refuse, when it is too late. */
@@ -351,17 +353,11 @@ static int morselfs_rename(struct mnt_idmap *idmap, struct inode *old_dir, struc
 		return -ENOTEMPTY;
 
 	if (flags & RENAME_WHITEOUT)
-		whiteout = new_whiteout(idmap, old_dir, old);
-	if (IS_ERR(whiteout))
-		return PTR_ERR(whiteout);
-	err = move_name(old_dir, old, new_dir, new, exchange ? new : whiteout);
-	if (err) {
-		dput(whiteout);
+		err = move_name_whiteout(idmap, old_dir, old, new_dir, new);
+	else
+		err = move_name(old_dir, old, new_dir, new, exchange ? new : NULL, other);
+	if (err)
 		return err;
-	}
-	/* As on tmpfs, a lookup finds either dentry until the VFS has moved @old. */
-	if (whiteout)
-		d_rehash(whiteout);
 	simple_rename(idmap, old_dir, old, new_dir, new, flags & RENAME_EXCHANGE);
 	if (other && !exchange)
 		refund_name(other);

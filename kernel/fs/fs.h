@@ -8,6 +8,7 @@
 #include <linux/miscdevice.h>
 #include <linux/xattr.h>
 
+#include "compat/vfs.h"
 #include "map/view.h"
 
 /* nr_inodes= is a budget of bytes: each name costs this, an attribute its size. */
@@ -57,7 +58,7 @@ struct morselfs_super {
  * @next_position: counts through those that new names get, likewise
  * @is_nameless: made by an ioctl, perhaps for one who may write no directory
  * @saved: the state of pmem/, in a persistent store
- * @vfs: the VFS's part
+ * @vnode: has the VFS's part
  */
 struct morselfs_inode {
 	struct morsel *morsel;
@@ -68,7 +69,7 @@ struct morselfs_inode {
 	u32 next_position;
 	bool is_nameless;
 	struct morselfs_saved *saved;
-	struct inode vfs;
+	struct morsel_vnode vnode;
 };
 
 static inline struct morselfs_super *morselfs_super(struct super_block *sb)
@@ -90,7 +91,7 @@ static inline void morselfs_times_changed(struct inode *inode)
 
 static inline struct morselfs_inode *morselfs_inode(struct inode *inode)
 {
-	return container_of(inode, struct morselfs_inode, vfs);
+	return container_of(inode, struct morselfs_inode, vnode.vfs);
 }
 
 static inline struct morsel *morselfs_morsel(struct inode *inode)

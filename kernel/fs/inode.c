@@ -234,11 +234,11 @@ struct inode *morselfs_alloc_inode(struct super_block *sb)
 
 	if (!info)
 		return NULL;
-	memset(info, 0, offsetof(struct morselfs_inode, vfs));
+	memset(info, 0, offsetof(struct morselfs_inode, vnode.vfs));
 	init_rwsem(&info->xattr_lock);
 	/* morselfs_free_inode() runs even if the VFS fails to set the inode up. */
-	info->vfs.i_mode = 0;
-	return &info->vfs;
+	info->vnode.vfs.i_mode = 0;
+	return &info->vnode.vfs;
 }
 
 /* Runs after a grace period, as path walks read i_link under RCU. */
@@ -255,7 +255,7 @@ static void inode_construct(void *object)
 {
 	struct morselfs_inode *info = object;
 
-	inode_init_once(&info->vfs);
+	inode_init_once(&info->vnode.vfs);
 }
 
 int __init morselfs_inodes_init(void)

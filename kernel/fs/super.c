@@ -76,7 +76,7 @@ static const struct super_operations super_operations = {
 	.alloc_inode	= morselfs_alloc_inode,
 	.free_inode	= morselfs_free_inode,
 	.evict_inode	= morselfs_evict_inode,
-	.drop_inode	= generic_delete_inode,
+	.drop_inode	= inode_just_drop,
 	.dirty_inode	= morselfs_dirty_inode,
 	.sync_fs	= morselfs_sync_fs,
 	.statfs		= morselfs_statfs,
@@ -172,7 +172,7 @@ static void morselfs_kill_super(struct super_block *sb)
 
 	if (super && morselfs_is_persistent(sb))
 		morselfs_device_unmount(sb);
-	kill_litter_super(sb);
+	morsel_kill_super(sb);
 	if (!super)
 		return;
 	morsel_store_destroy(&super->store);

@@ -165,9 +165,9 @@ ssize_t morselfs_listxattr(struct dentry *dentry, char *buffer, size_t size)
 	struct rb_node *node;
 	size_t used = 0;
 
-	if (READ_ONCE(info->vfs.i_acl))
+	if (READ_ONCE(info->vnode.vfs.i_acl))
 		used = list_name(buffer, size, used, XATTR_NAME_POSIX_ACL_ACCESS);
-	if (READ_ONCE(info->vfs.i_default_acl))
+	if (READ_ONCE(info->vnode.vfs.i_default_acl))
 		used = list_name(buffer, size, used, XATTR_NAME_POSIX_ACL_DEFAULT);
 
 	guard(rwsem_read)(&info->xattr_lock);

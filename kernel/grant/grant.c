@@ -93,7 +93,7 @@ int morsel_grant_add(struct inode *inode, struct morsel_grant *parent,
 	node->depth = parent ? node->parent->depth + 1 : 0;
 	node->was_writable = wanted->rights & MORSEL_WRITE;
 	mutex_init(&node->calls_lock);
-	inode->i_data.i_private_data = morsel;
+	morsel_vnode(inode->i_mapping)->morsel = morsel;
 	err = node_link(morsel, node);
 	if (err) {
 		kfree(node);
@@ -202,7 +202,6 @@ int morsel_grant_revoke(struct morsel_grant *grant, u32 keep, bool copy, u64 *bu
 	trace_morsel_revoke(morsel, grant->first, grant->last, false);
 	if (grant->rights)
 		restrict_branch(&lock, morsel_grant_node(grant), keep);
-	morsel_await_devices(morsel);
 	morsel_unlock(&lock);
 	morsel_grant_unlock(grant);
 

@@ -44,6 +44,7 @@ static struct page *alloc_folio(struct morsel_owner *owner, u64 index)
 	atomic_set(&parts->frames, MORSEL_SLOTS);
 	bitmap_fill(parts->named, MORSEL_SLOTS);
 	*parts_of(page_folio(page)) = parts;
+	*morsel_frame_state(page + 1) = 0;
 	morsel_folio_enter(page_folio(page));
 	morsel_bias_folio(page_folio(page), MORSEL_FOLIO_BIAS);
 	morsel_frame_name(owner, index, page);
@@ -137,6 +138,7 @@ void morsel_folio_put(struct morsel_store *store, struct page *page)
 {
 	struct folio *folio = page_folio(page);
 
+	*morsel_frame_state(page) = 0;
 	if (!atomic_dec_and_test(&(*parts_of(folio))->frames)) {
 		morsel_store_add(store, 1);
 		return;

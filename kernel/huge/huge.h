@@ -28,12 +28,13 @@ struct morsel_huge {
 	atomic_long_t leaves;
 };
 
-/* Not with a pool or in a region. */
+/* Not with a pool or in a region, and on a device only if Linux can map it so. */
 static inline bool morsel_may_have_huge(struct morsel *morsel)
 {
 	struct morsel_source *source = morsel->owner.source;
 
-	return MORSEL_CAN_HUGE && (source == &morsel_ram || source->ops->alloc_huge);
+	return MORSEL_CAN_HUGE &&
+	       (source == &morsel_ram || (source->ops->alloc_huge && MORSEL_PAGE_DEVMAP));
 }
 
 /* trees.c */

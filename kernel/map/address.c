@@ -38,7 +38,7 @@ static unsigned long place_fixed(struct file *file, unsigned long want, unsigned
 		return -ENOMEM;
 
 	/* Linux takes a hint only if the place is free, and clear of stack guards. */
-	addr = mm_get_unmapped_area(current->mm, file, want, len, 0, flags);
+	addr = mm_get_unmapped_area(file, want, len, 0, flags);
 	return addr == want || IS_ERR_VALUE(addr) ? addr : -EEXIST;
 }
 
@@ -54,8 +54,7 @@ static unsigned long place_aligned(struct file *file, unsigned long hint, unsign
 
 		if (len < size + (-offset & (size - 1)))
 			continue;
-		addr = mm_get_unmapped_area(current->mm, file, hint, len + size - PAGE_SIZE, 0,
-					    flags);
+		addr = mm_get_unmapped_area(file, hint, len + size - PAGE_SIZE, 0, flags);
 		if (!IS_ERR_VALUE(addr))
 			return addr + ((offset - addr) & (size - 1));
 	}
@@ -75,13 +74,13 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 	}
 
 	if (flags & MAP_FIXED)
-		return mm_get_unmapped_area(current->mm, file, hint, len, pgoff, flags);
+		return mm_get_unmapped_area(file, hint, len, pgoff, flags);
 
 	/* Linux goes above 47 bits only for a high hint, but nothing else fits this. */
 	if (!hint && len > MORSEL_LOW_ADDRESSES)
 		hint = TASK_SIZE_MAX;
 
-	addr = mm_get_unmapped_area(current->mm, file, hint, len, pgoff, flags);
+	addr = mm_get_unmapped_area(file, hint, len, pgoff, flags);
 	if (IS_ERR_VALUE(addr) || addr == (hint & PAGE_MASK) || !(flags & MAP_SHARED))
 		return addr;
 	aligned = place_aligned(file, hint, len, pgoff, flags);

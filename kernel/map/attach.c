@@ -43,8 +43,7 @@ bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index)
  */
 static bool may_attach_wide(struct vm_area_struct *vma, unsigned long addr, unsigned int order)
 {
-	/* See vma_wants_mixedmap(), which asks for VM_MAYWRITE too. */
-	if (!(vma->vm_flags & VM_MIXEDMAP))
+	if (!(vma->vm_flags & VM_MIXEDMAP) || !morsel_vma_may_be_wide(vma))
 		return false;
 	if (order == 3)
 		return addr < MORSEL_LOW_ADDRESSES;

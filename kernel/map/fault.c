@@ -34,6 +34,7 @@ const char * const morsel_reason_names[] = {
 	[MORSEL_WHY_BAD_BLOCK] = "bad_block",
 	[MORSEL_WHY_HOLE] = "hole",
 	[MORSEL_WHY_NO_VIEW] = "no_view",
+	[MORSEL_WHY_GUARDS] = "guards",
 	[MORSEL_WHY_BUSY] = "busy",
 };
 
@@ -280,6 +281,8 @@ static int fault_on_none(struct morsel_fault *fault)
 		if (!morsel_process_find(vma->vm_mm))
 			fault->reason = MORSEL_WHY_NO_VIEW;
 	}
+	if (!fault->reason && !morsel_vma_may_attach(vma))
+		fault->reason = MORSEL_WHY_GUARDS;
 	fault->may_attach = !fault->reason;
 	/* Attaching needs mmap_lock, to keep out those who hold that for writing. */
 	if (fault->may_attach && vmf->flags & FAULT_FLAG_VMA_LOCK)

@@ -7,9 +7,6 @@
  * and nothing is attached again until Linux is done. A slot gets back the table
  * that it held before, so Linux finds its own tables as it accounted for them.
  */
-#include <linux/iommu.h>
-#include <linux/mm_inline.h>
-
 #include "map/slot.h"
 #include "trace.h"
 
@@ -35,25 +32,10 @@ void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_
 			  unsigned long start, unsigned long end)
 {
 	morsel_flush_tlb(mm, start, end);
-	morsel_wait_for_walkers(mm);
 	morsel_count(MORSEL_FLUSHES, 1);
 	/* GUP sets this flag before it walks, so a pin through what was flushed shows by now. */
-	if (may_write && test_bit(MMF_HAS_PINNED, &mm->flags))
+	if (may_write && mm_flags_test(MMF_HAS_PINNED, mm))
 		WRITE_ONCE(morsel->owner.may_be_pinned, true);
-}
-
-/*
- * A device that was bound to the process after we attached walks its tables too, and only Linux
- * can tell it to flush. While a flush seems to be pending, Linux ends every zap with a full one,
- * even if it found nothing.
- */
-void morsel_flush_device(struct morsel_process *process)
-{
-	lockdep_assert_held(&process->lock);
-	if (mm_valid_pasid(process->notifier.mm) && !process->flushes_device) {
-		process->flushes_device = true;
-		inc_tlb_flush_pending(process->notifier.mm);
-	}
 }
 
 /* The physical address of the process's own table that the slot held, or 0. */
@@ -114,7 +96,8 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 		if (slot.order == 1) {
 			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next);
 		} else if (slot.order <= max_order && morsel_entry_is_ours(entry)) {
-			morsel_slot_set(view->mm, slot, take_displaced(view, addr, slot.order));
+			morsel_slot_set(view->mm, slot, entry,
+					take_displaced(view, addr, slot.order));
 			size = max(size, morsel_slot_size(slot.order));
 			detached++;
 		}
@@ -127,7 +110,6 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 	trace_morsel_detach(view->morsel, ALIGN_DOWN(start, size), ALIGN(end, size), detached);
 	/* Flush first: a revoker that finds the lock free, or no slot counted, frees frames. */
 	morsel_flush_mapping(view->mm, view->morsel, view->may_write, 0, ULONG_MAX);
-	morsel_flush_device(process);
 	view_count(view, -detached);
 }
 
@@ -143,7 +125,7 @@ bool morsel_view_is_stable(struct morsel_view *view)
 		smp_rmb();
 		view->is_invalid = false;
 	}
-	return !view->is_invalid;
+	return !view->is_invalid && !view->awaits_writer;
 }
 
 /* Put @node into @slot, the one for @addr, in the place of the process's table @own. */
@@ -165,7 +147,7 @@ static int view_link(struct morsel_process *process, struct morsel_view *view, u
 		process->wide_start = process->wide_end ? min(process->wide_start, start) : start;
 		process->wide_end = max(process->wide_end, start + size);
 	}
-	if (!morsel_slot_set(view->mm, slot, node.entry)) {
+	if (!morsel_slot_set(view->mm, slot, own, node.entry)) {
 		xa_erase(&view->displaced, key);
 		return -EAGAIN;
 	}
@@ -189,9 +171,10 @@ static struct morsel_view *view_to_attach(struct morsel_process *process,
 	lockdep_assert_held_write(&process->entry_lock);
 	mmap_assert_locked(vma->vm_mm);
 
-	if (!view || view->end < end || !morsel_view_is_stable(view))
+	if (!view || view->end < end || !morsel_vma_may_attach(vma) || !morsel_view_is_stable(view))
 		return NULL;
 	view->has_writer |= morsel_vma_writes(vma);
+	view->had_huge |= morsel_has_huge(view->morsel);
 	return view;
 }
 
@@ -217,11 +200,14 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 	u64 own;
 
 	guard(mutex)(&process->lock);
+	/* This comes first: until the view is stable, MADV_DONTNEED may free the table @own. */
+	view = view_to_attach(process, vma, start, start + size);
+	if (!view)
+		return morsel_slot_attached(vma->vm_mm, addr).entry ? 0 : -EAGAIN;
 	own = morsel_slot_walk(vma->vm_mm, addr, &slot);
 	if (morsel_entry_is_ours(own))
 		return 0;
-	view = view_to_attach(process, vma, start, start + size);
-	if (!view || slot.order != node.order || (!own && node.order > 1))
+	if (slot.order != node.order || (!own && node.order > 1))
 		return -EAGAIN;
 	return view_link(process, view, addr, slot, node, own);
 }

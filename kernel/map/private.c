@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Private PTEs, for the pages that no attached slot covers. */
 #include <linux/pagemap.h>
-#include <linux/swap.h>
-#include <linux/swapops.h>
 #include <linux/userfaultfd_k.h>
 
 #include "map/fault.h"
@@ -27,27 +25,14 @@ static pgprot_t entry_prot(struct vm_area_struct *vma, struct page *page)
 	return vm_get_page_prot(vma->vm_flags & ~(must_fault ? VM_SHARED : 0));
 }
 
-static int take_marker(pte_t *pte, unsigned long addr, void *found)
-{
-	if (pte_marker_uffd_wp(ptep_get(pte))) {
-		pte_clear(NULL, addr, pte);
-		*(bool *)found = true;
-	}
-	return 0;
-}
-
 /* An entry that is there already is no error. */
 static int insert_entry(struct vm_area_struct *vma, unsigned long addr, struct page *page)
 {
 	pgprot_t prot = entry_prot(vma, page);
-	bool is_protected = false;
 	int err;
 
 	/* Asynchronous userfaultfd marks an absent page as not written. The entry takes that on. */
-	if (userfaultfd_wp(vma))
-		apply_to_existing_page_range(vma->vm_mm, addr & PAGE_MASK, PAGE_SIZE, take_marker,
-					     &is_protected);
-	if (is_protected)
+	if (userfaultfd_wp(vma) && morsel_slot_take_marker(vma->vm_mm, addr))
 		prot = morsel_prot_uffd_wp(prot);
 	err = morsel_insert_page(vma, addr, page, prot);
 	return err == -EBUSY ? 0 : err;

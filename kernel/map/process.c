@@ -8,7 +8,6 @@
  */
 #include <linux/hashtable.h>
 #include <linux/mm.h>
-#include <linux/mm_inline.h>
 
 #include "map/view.h"
 #include "morsel/revoke.h"
@@ -24,8 +23,6 @@ static void free_ended(struct work_struct *work)
 	struct morsel_process *process, *next;
 
 	llist_for_each_entry_safe(process, next, llist_del_all(&ended), ended) {
-		if (process->flushes_device)
-			dec_tlb_flush_pending(process->notifier.mm);
 		mmu_interval_notifier_remove(&process->notifier);
 		mutex_destroy(&process->lock);
 		kfree_rcu(process, rcu);
@@ -43,7 +40,7 @@ static void process_end(struct morsel_process *process)
 		return;
 	hash_del_rcu(&process->link);
 	llist_add(&process->ended, &ended);
-	queue_delayed_work(system_unbound_wq, &free_work, FREE_DELAY);
+	queue_delayed_work(system_dfl_wq, &free_work, FREE_DELAY);
 }
 
 static bool process_invalidate(struct mmu_interval_notifier *notifier,
@@ -63,7 +60,7 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 	} else if (view) {
 		if (mmu_notifier_range_blockable(range))
 			mutex_lock(&process->lock);
-		else if (!mutex_trylock(&process->lock))
+		else if (morsel_flush_needs_linux(range->mm) || !mutex_trylock(&process->lock))
 			return false;
 		morsel_views_invalidate(process, range);
 		mutex_unlock(&process->lock);

@@ -13,7 +13,8 @@
  * @slot: in, the order to stop at; out, the slot where the walk stopped, which
  *	is a higher one if that is empty or attached
  *
- * Return: the entry that the slot held.
+ * Return: the entry that the slot held. If that is for a leaf table of the process, only RCU
+ * keeps the table, as MADV_DONTNEED frees one that it has emptied.
  */
 u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slot *slot)
 {
@@ -32,8 +33,10 @@ u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slo
 struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr)
 {
 	struct morsel_slot slot = { .order = 1 };
-	u64 entry = morsel_slot_walk(mm, addr, &slot);
+	u64 entry;
 
+	guard(rcu)();
+	entry = morsel_slot_walk(mm, addr, &slot);
 	return (struct morsel_node){ morsel_entry_is_ours(entry) ? entry : 0, slot.order };
 }
 
@@ -50,12 +53,13 @@ bool morsel_slot_top_has_room(struct mm_struct *mm)
 /*
  * Point @slot at the table or the 2 MiB that @entry names. One above order 1
  * must never be made empty: Linux's walkers read those again after they have tested them.
- * Returns false if a racer has taken the last slot of order 4.
+ * Returns false if a racer has taken the last slot of order 4, or the slot has ceased to hold
+ * @old: GUP that splits a 2 MiB entry goes on to allocate a table there.
  */
-bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
+bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 old, u64 entry)
 {
 	spinlock_t *lock;	/* the one that Linux takes to change this entry */
-	bool allowed = true;
+	bool allowed;
 
 	if (WARN_ON_ONCE(!entry))
 		return false;
@@ -65,9 +69,10 @@ bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
 
 	lock = slot.order == 1 ? pmd_lockptr(mm, (pmd_t *)slot.entry) : &mm->page_table_lock;
 	spin_lock(lock);
-	if (slot.order == MORSEL_MAX_ORDER && morsel_entry_is_ours(entry))
+	allowed = !((READ_ONCE(*slot.entry) ^ old) & MORSEL_PHYS_MASK);
+	if (allowed && slot.order == MORSEL_MAX_ORDER && morsel_entry_is_ours(entry))
 		allowed = morsel_slot_top_has_room(mm);
-	if (slot.order < morsel_max_slot_order())
+	if (allowed && slot.order < morsel_max_slot_order())
 		WRITE_ONCE(*slot.entry, entry);
 	else if (allowed)
 		morsel_set_top_entry(slot.entry, entry);
@@ -75,18 +80,50 @@ bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 entry)
 	return allowed;
 }
 
+/*
+ * The entry for @addr in a leaf table of the process, with that table locked; or NULL. The caller
+ * holds the RCU read lock. A table that has been freed meanwhile is empty, and stays so.
+ */
+static u64 *lock_own_pte(struct mm_struct *mm, unsigned long addr, struct morsel_node *leaf)
+{
+	struct morsel_slot slot = { .order = 1 };
+
+	*leaf = (struct morsel_node){ morsel_slot_walk(mm, addr, &slot), 1 };
+	if (!leaf->entry || morsel_entry_is_ours(leaf->entry))
+		return NULL;
+	morsel_table_lock(*leaf);
+	return morsel_table_slot(*leaf, addr >> PAGE_SHIFT);
+}
+
+/* Remove the marker by which asynchronous userfaultfd protects an absent page, and say so. */
+bool morsel_slot_take_marker(struct mm_struct *mm, unsigned long addr)
+{
+	struct morsel_node leaf;
+	u64 *entry;
+	bool found;
+
+	guard(rcu)();
+	entry = lock_own_pte(mm, addr, &leaf);
+	if (!entry)
+		return false;
+	found = pte_is_uffd_wp_marker(__pte(READ_ONCE(*entry)));
+	if (found)
+		WRITE_ONCE(*entry, 0);
+	morsel_table_unlock(leaf);
+	return found;
+}
+
 /* If the process has a private PTE for @page at @addr, make that writable and say so. */
 bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct page *page)
 {
-	struct morsel_slot slot = { .order = 1 };
-	struct morsel_node leaf = { morsel_slot_walk(mm, addr, &slot), 1 };
+	struct morsel_node leaf;
 	u64 *entry, old;
 	bool found;
 
-	if (!leaf.entry || morsel_entry_is_ours(leaf.entry))
+	guard(rcu)();
+	entry = lock_own_pte(mm, addr, &leaf);
+	if (!entry)
 		return false;
-	entry = morsel_table_slot(leaf, addr >> PAGE_SHIFT);
-	morsel_table_lock(leaf);
 	old = READ_ONCE(*entry);
 	found = (old & MORSEL_ENTRY_PRESENT) && morsel_entry_page(old) == page;
 	if (found)

@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a view: making it, and what Linux's notifier does to it. */
-#include <linux/delay.h>
-#include <linux/iommu.h>
-#include <linux/mm_inline.h>
-#include <linux/sched/mm.h>
-#include <linux/wait_bit.h>
-
 #include "map/slot.h"
 #include "map/view.h"
 #include "morsel/revoke.h"
@@ -29,25 +23,6 @@ struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned lo
 	return found && found->start < end ? found : NULL;
 }
 
-/* Whether one of Linux's own flushes is under way, besides the one that we feign. */
-static bool device_flush_is_due(struct mm_struct *mm)
-{
-	return mm_tlb_flush_nested(mm);
-}
-
-/* munmap() flushes for a device after it has taken the VMA out of reach of our zaps. */
-static void view_await_device(struct work_struct *work)
-{
-	struct morsel_view *view = container_of(work, struct morsel_view, work);
-
-	while (device_flush_is_due(view->mm))
-		fsleep(USEC_PER_MSEC);
-	mmdrop(view->mm);
-	if (atomic_dec_and_test(&view->morsel->unflushed))
-		wake_up_var(&view->morsel->unflushed);
-	kfree(view);
-}
-
 /* Returns the resident pages that it had. */
 static unsigned long view_end(struct morsel_process *process, struct morsel_view *view,
 			      bool may_sleep)
@@ -59,15 +34,7 @@ static unsigned long view_end(struct morsel_process *process, struct morsel_view
 	scoped_guard(spinlock, &process->views_lock)
 		rb_erase(&view->node, &process->views);
 	resident = morsel_rss_limit(view, 0);
-
-	if (process->flushes_device) {
-		mmgrab(view->mm);
-		atomic_inc(&view->morsel->unflushed);
-		INIT_WORK(&view->work, view_await_device);
-		queue_work(system_unbound_wq, &view->work);
-	} else {
-		kfree(view);
-	}
+	kfree(view);
 	return resident;
 }
 
@@ -110,8 +77,10 @@ static unsigned long view_fork(struct morsel_process *process, struct morsel_vie
 	rest->pgoff = view->pgoff;
 	rest->may_write = view->may_write;
 	rest->has_writer = view->has_writer;
+	rest->had_huge = view->had_huge;
 	rest->is_invalid = view->is_invalid;
-	rest->is_split = true;
+	rest->awaits_writer = view->awaits_writer;
+	rest->splits = max(view->splits, 1U);
 	spin_lock(&process->views_lock);
 	rb_add(&rest->node, &process->views, view_precedes);
 	spin_unlock(&process->views_lock);
@@ -137,11 +106,7 @@ static void view_cut(struct morsel_process *process, struct morsel_view *view,
 	morsel_view_unlink(process, view, view->start, start, MORSEL_MAX_ORDER, may_sleep);
 	morsel_view_unlink(process, view, start + length, view->end, MORSEL_MAX_ORDER, may_sleep);
 
-	/* mremap() has yet to flush for the device, and goes on to unmap the range. */
-	if (process->flushes_device && !device_flush_is_due(view->mm) &&
-	    range->event == MMU_NOTIFY_UNMAP)
-		return;
-	if (length < PMD_SIZE || process->flushes_device) {
+	if (length < PMD_SIZE) {
 		process->moved += view_end(process, view, may_sleep);
 		return;
 	}
@@ -165,6 +130,16 @@ static void view_drop_resident(struct morsel_view *view, const struct mmu_notifi
 	morsel_rss_limit(view, max(resident - min(resident, pages), tables));
 }
 
+/*
+ * GUP splits a 2 MiB entry for make_device_exclusive(). It calls the notifier, and then clears
+ * the entry if there is one again. No flush is pending meanwhile, but it holds mmap_lock.
+ */
+static bool may_be_huge_split(struct morsel_view *view, const struct mmu_notifier_range *range)
+{
+	return view->had_huge && range->end - range->start == PMD_SIZE &&
+	       IS_ALIGNED(range->start, PMD_SIZE) && !morsel_mmap_is_write_locked(view->mm);
+}
+
 static void view_invalidate(struct morsel_process *process, struct morsel_view *view,
 			    const struct mmu_notifier_range *range)
 {
@@ -176,6 +151,8 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 		/* With mmap_lock held for writing this is a split, which zaps nothing. */
 		if (is_ours ? morsel_is_window(morsel) : !morsel_mmap_is_write_locked(view->mm))
 			view_drop_resident(view, range);
+		if (!is_ours && may_be_huge_split(view, range))
+			WRITE_ONCE(view->awaits_writer, true);
 		fallthrough;
 	case MMU_NOTIFY_PROTECTION_VMA:
 	case MMU_NOTIFY_SOFT_DIRTY:
@@ -219,11 +196,10 @@ void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_re
 	struct morsel_view *view;
 	unsigned long addr;
 
-	if (zap->flags & MORSEL_LEAVES || mm_valid_pasid(range->mm)) {
+	if (zap->flags & MORSEL_LEAVES) {
 		guard(mutex)(&process->lock);
-		morsel_flush_device(process);
-		for (addr = range->start; zap->flags & MORSEL_LEAVES &&
-		     (view = morsel_view_find(process, addr, range->end)); addr = view->end)
+		for (addr = range->start; (view = morsel_view_find(process, addr, range->end));
+		     addr = view->end)
 			morsel_view_unlink(process, view, addr, range->end, 1, true);
 	}
 
@@ -244,38 +220,6 @@ void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_re
 				     all ? 0 : range->start, all ? ULONG_MAX : range->end);
 }
 
-/*
- * Slots of orders 3 and 4 need VM_MIXEDMAP, which keeps userfaultfd and NUMA balancing away:
- * those call the notifier when they are inside such a slot already. But with that flag Linux
- * neither merges nor locks a VMA, so only one that could hold such a slot gets it.
- */
-static bool vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *view)
-{
-	unsigned long size = morsel_slot_size(3);
-
-	return ALIGN(vma->vm_start, size) + size <= vma->vm_end && !view->is_split &&
-	       (vma->vm_flags & (VM_MAYWRITE | VM_MIXEDMAP | VM_LOCKED | __VM_UFFD_FLAGS)) ==
-	       VM_MAYWRITE && morsel_height(view->morsel, 0) > 2 &&
-	       !morsel_has_huge(view->morsel);
-}
-
-/* @vma has VM_MIXEDMAP, and is about to be split. Its pieces shall merge again. */
-void morsel_view_split(struct vm_area_struct *vma)
-{
-	struct morsel_process *process = morsel_process_find(vma->vm_mm);
-	struct morsel_view *view;
-
-	vm_flags_clear(vma, VM_MIXEDMAP);
-	if (!process)
-		return;
-	morsel_views_detach(vma->vm_mm, vma->vm_start, vma->vm_end);
-	spin_lock(&process->views_lock);
-	view = morsel_view_find(process, vma->vm_start, vma->vm_end);
-	if (view)
-		view->is_split = true;
-	spin_unlock(&process->views_lock);
-}
-
 /* Whether morsel_view_renew() has nothing to do. Linux extends a VMA unannounced. */
 bool morsel_view_is_current(struct vm_area_struct *vma)
 {
@@ -287,7 +231,8 @@ bool morsel_view_is_current(struct vm_area_struct *vma)
 		return false;
 	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, vma->vm_start, vma->vm_start + 1);
-	is_current = view && view->end >= vma->vm_end && !vma_wants_mixedmap(vma, view);
+	is_current = view && view->end >= vma->vm_end && !READ_ONCE(view->awaits_writer) &&
+		     !morsel_vma_wants_mixedmap(vma, view, false);
 	spin_unlock(&process->views_lock);
 	return is_current;
 }
@@ -303,6 +248,7 @@ static struct morsel_view *view_span(struct morsel_process *process, struct vm_a
 		view = NULL;
 	while ((other = morsel_view_find(process, view ? view->end : vma->vm_start, vma->vm_end))) {
 		(view ?: *spare)->has_writer |= other->has_writer;
+		(view ?: *spare)->splits = max((view ?: *spare)->splits, other->splits);
 		end = max(end, other->end);
 		*resident += view_end(process, other, true);
 	}
@@ -322,8 +268,11 @@ static struct morsel_view *view_span(struct morsel_process *process, struct vm_a
 	return view;
 }
 
-/* Give @vma a view. Failing, for lack of memory or with a signal pending, postpones attaching. */
-void morsel_view_renew(struct vm_area_struct *vma)
+/*
+ * Give @vma a view; it @is_new in mmap(). Failing, for lack of memory or with a signal pending,
+ * postpones attaching.
+ */
+void morsel_view_renew(struct vm_area_struct *vma, bool is_new)
 {
 	struct morsel *morsel = morsel_of_vma(vma);
 	struct morsel_view *spare __free(kfree) = view_alloc(vma->vm_mm, morsel, GFP_KERNEL);
@@ -341,8 +290,9 @@ void morsel_view_renew(struct vm_area_struct *vma)
 
 		/* A zap may have passed the notifier while no view was there. */
 		view->is_invalid = true;
+		WRITE_ONCE(view->awaits_writer, false);
 		morsel_view_is_stable(view);
-		wants_mixedmap = vma_wants_mixedmap(vma, view);
+		wants_mixedmap = morsel_vma_wants_mixedmap(vma, view, is_new);
 	}
 	if (wants_mixedmap)
 		vm_flags_set(vma, VM_MIXEDMAP);

@@ -3,7 +3,7 @@
  * A view: a range of a process that maps one morsel shared, and what is attached there.
  *
  * Views belong to the process and not to its VMAs. Those carry no state and have no ->close(),
- * so Linux splits, merges and locks them as on tmpfs, and a slot may lie across several. A view
+ * so Linux can split and merge them, and a slot may lie across several. A view
  * is made with mmap_lock held for writing, and shrinks or ends when the notifier announces an
  * unmapping. So VMAs cover all of it, and those keep the morsel alive.
  */
@@ -27,7 +27,6 @@ struct morsel_revocation;
  * @views_lock: held besides @lock to change @views or the range of one
  * @views: by address; no two overlap
  * @moved: the resident pages that the last unmapping has dropped, for mremap()
- * @flushes_device: Linux has been asked to flush for a device; see morsel_flush_device()
  * @wide_start: with @wide_end, spans the slots of orders 3 and 4 that KVM may know of
  * @wide_end: or 0
  * @link: in the table of all processes
@@ -41,7 +40,6 @@ struct morsel_process {
 	spinlock_t views_lock;	/* see above */
 	struct rb_root views;
 	unsigned long moved;
-	bool flushes_device;
 	unsigned long wide_start;
 	unsigned long wide_end;
 	struct hlist_node link;
@@ -63,11 +61,12 @@ struct morsel_process {
  * @flushed_batch: the number of the last lock whose batch has flushed it; under views_lock
  * @may_write: the file is open for writing
  * @has_writer: a slot has been attached for writing
+ * @had_huge: a 2 MiB entry may have been attached
  * @is_invalid: Linux may still be changing entries in the range; see morsel_view_is_stable()
- * @is_split: one of its VMAs has been split; guarded by views_lock
+ * @awaits_writer: the same, until someone has held mmap_lock for writing; also read locklessly
+ * @splits: of VMAs with VM_MIXEDMAP, up to a limit; raised under views_lock too
  * @resident: pages that it adds to the process's RSS; guarded by morsel->rss.lock
  * @rss_link: in morsel->rss.views if it has added any; guarded by the same
- * @work: ends it once a device has been flushed
  */
 struct morsel_view {
 	struct rb_node node;
@@ -82,11 +81,12 @@ struct morsel_view {
 	u64 flushed_batch;
 	bool may_write;
 	bool has_writer;
+	bool had_huge;
 	bool is_invalid;
-	bool is_split;
+	bool awaits_writer;
+	unsigned int splits;
 	unsigned long resident;
 	struct list_head rss_link;
-	struct work_struct work;
 };
 
 static inline struct morsel *morsel_of_vma(struct vm_area_struct *vma)
@@ -108,6 +108,12 @@ static inline bool morsel_vma_needs_mkwrite(struct vm_area_struct *vma)
 	       !morsel_grant_may_write(morsel_grant_of(vma->vm_file));
 }
 
+/* Whether MADV_GUARD_INSTALL keeps out of @vma; see mixedmap.c. */
+static inline bool morsel_vma_may_attach(struct vm_area_struct *vma)
+{
+	return !MORSEL_LINUX_HAS_GUARDS || vma->vm_flags & VM_MIXEDMAP;
+}
+
 /* address.c */
 int morsel_set_address(struct morsel *morsel, u64 address);
 unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, unsigned long len,
@@ -119,7 +125,6 @@ struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma);
 /* link.c */
 void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_write,
 			  unsigned long start, unsigned long end);
-void morsel_flush_device(struct morsel_process *process);
 void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view,
 			unsigned long start, unsigned long end, unsigned int max_order,
 			bool may_sleep);
@@ -129,6 +134,11 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_struct *vma,
 			       unsigned long addr, const u64 *from, unsigned int count);
 bool morsel_views_detach(struct mm_struct *mm, unsigned long start, unsigned long end);
+
+/* mixedmap.c */
+bool morsel_vma_may_be_wide(struct vm_area_struct *vma);
+bool morsel_vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *view, bool is_new);
+int morsel_vma_may_split(struct vm_area_struct *vma, unsigned long addr);
 
 /* process.c */
 struct morsel_process *morsel_process_find(struct mm_struct *mm);
@@ -148,9 +158,8 @@ void morsel_views_invalidate(struct morsel_process *process,
 			     const struct mmu_notifier_range *range);
 void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_revocation *zap,
 				const struct mmu_notifier_range *range);
-void morsel_view_split(struct vm_area_struct *vma);
 bool morsel_view_is_current(struct vm_area_struct *vma);
-void morsel_view_renew(struct vm_area_struct *vma);
+void morsel_view_renew(struct vm_area_struct *vma, bool is_new);
 
 /* vma.c */
 extern const struct vm_operations_struct morsel_shared_ops;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations of a mapping: mmap, fork, split, mprotect and mremap. */
 #include <linux/file.h>
-#include <linux/iommu.h>
 #include <linux/pagemap.h>
 #include <linux/userfaultfd_k.h>
 
@@ -28,16 +27,13 @@ static void vma_zap(struct vm_area_struct *vma, unsigned long start, unsigned lo
  */
 static void shared_open(struct vm_area_struct *vma)
 {
-	if (vma->vm_mm != current->mm && (vma->vm_flags & VM_MIXEDMAP || userfaultfd_wp(vma)))
+	if (vma->vm_mm == current->mm)
+		return;
+	/* Nothing is attached in that process, whose first fault sets the flag again. */
+	if (MORSEL_FORK_ASKS_CHILD && !morsel_process_find(vma->vm_mm))
+		vm_flags_clear(vma, VM_MIXEDMAP);
+	if (vma->vm_flags & VM_MIXEDMAP || userfaultfd_wp(vma))
 		morsel_views_detach(current->mm, vma->vm_start, vma->vm_end);
-}
-
-/* Only a slot of order 3 or 4 must not lie across VMAs. The notifier does not hear of a split. */
-static int shared_may_split(struct vm_area_struct *vma, unsigned long addr)
-{
-	if (vma->vm_flags & VM_MIXEDMAP)
-		morsel_view_split(vma);
-	return 0;
 }
 
 /*
@@ -64,7 +60,7 @@ static int shared_mprotect(struct vm_area_struct *vma, unsigned long start, unsi
 		WRITE_ONCE(morsel->has_readers, true);
 		must_zap |= morsel_may_share(morsel);
 	}
-	if (must_zap || mm_valid_pasid(vma->vm_mm))
+	if (must_zap)
 		vma_zap(vma, start, end);
 	/* Linux may make private PTEs writable, with no fault. */
 	if (flags & VM_WRITE)
@@ -78,7 +74,7 @@ static int shared_mremap(struct vm_area_struct *vma)
 	struct morsel_process *process = morsel_process_find(vma->vm_mm);
 
 	if (process && vma->vm_end - vma->vm_start >= PMD_SIZE) {
-		morsel_view_renew(vma);
+		morsel_view_renew(vma, false);
 		morsel_rss_add(vma->vm_mm, vma->vm_start, xchg(&process->moved, 0));
 	}
 	return 0;
@@ -92,7 +88,7 @@ static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last
 
 #define SHARED_OPS					\
 	.open		= shared_open,			\
-	.may_split	= shared_may_split,		\
+	.may_split	= morsel_vma_may_split,		\
 	.mprotect	= shared_mprotect,		\
 	.mremap		= shared_mremap,		\
 	.fault		= morsel_fault,			\
@@ -158,7 +154,7 @@ void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr)
 	if (morsel_vma_is_shared(vma) && !morsel_view_is_current(vma)) {
 		/* Waits for faults that know of no entry_lock yet. */
 		vma_start_write(vma);
-		morsel_view_renew(vma);
+		morsel_view_renew(vma, false);
 	}
 	mmap_write_unlock(mm);
 }
@@ -216,6 +212,6 @@ int morsel_mmap(struct file *file, struct vm_area_struct *vma)
 		vma->vm_ops = &morsel_shared_ops;
 	forget_old_mappings(morsel);
 	if (vma->vm_end - vma->vm_start >= PMD_SIZE)
-		morsel_view_renew(vma);
+		morsel_view_renew(vma, true);
 	return 0;
 }

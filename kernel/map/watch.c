@@ -88,7 +88,7 @@ static struct mm_struct *find_watcher(struct address_space *mapping)
 
 	i_mmap_lock_read(mapping);
 	while ((vma = next_mapper(mapping, vma))) {
-		if (watches_in_vain(vma) && !test_bit(MMF_UNSTABLE, &vma->vm_mm->flags) &&
+		if (watches_in_vain(vma) && !mm_flags_test(MMF_UNSTABLE, vma->vm_mm) &&
 		    mmget_not_zero(vma->vm_mm)) {
 			mm = vma->vm_mm;
 			break;
@@ -106,7 +106,7 @@ static void unwatch_process(struct mm_struct *mm, struct morsel *morsel)
 	struct morsel_lock lock;
 
 	/* A fork that failed leaves a tree that must not be looked at. */
-	if (test_bit(MMF_UNSTABLE, &mm->flags))
+	if (mm_flags_test(MMF_UNSTABLE, mm))
 		return;
 	for_each_vma(vmi, vma)
 		if (morsel_vma_is_shared(vma) && morsel_of_vma(vma) == morsel)

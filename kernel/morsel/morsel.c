@@ -24,7 +24,7 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	init_rwsem(&morsel->targets_lock);
 	INIT_LIST_HEAD(&morsel->targets);
 	mapping->a_ops = &morsel_aops;
-	mapping->i_private_data = morsel;
+	morsel_vnode(mapping)->morsel = morsel;
 	morsel_count(MORSEL_MORSELS, 1);
 	return morsel;
 }
@@ -36,7 +36,6 @@ void morsel_destroy(struct morsel *morsel)
 
 	WARN_ON_ONCE(atomic_long_read(&morsel->attachments));
 	morsel_sharing_destroy(morsel);
-	morsel_await_devices(morsel);
 	if (morsel_is_window(morsel))
 		morsel_window_destroy(morsel);
 	if (morsel_has_huge(morsel))
@@ -50,7 +49,7 @@ void morsel_destroy(struct morsel *morsel)
 		owner->source->ops->destroy(owner->source);
 	if (MORSEL_HAS_PLACEMENT && owner->placement)
 		morsel_placement_destroy(owner);
-	owner->mapping->i_private_data = NULL;
+	morsel_vnode(owner->mapping)->morsel = NULL;
 	morsel_count(MORSEL_MORSELS, -1);
 }
 

@@ -66,7 +66,6 @@ struct morsel_rss {
  * @borrowers: its grants, dead ones too, and the windows that it is in
  * @last_grant: the number of the newest grant
  * @interfaces: how many are open; rises under i_rwsem
- * @unflushed: mappings that are gone, but that a device may still have cached
  * @attachments: slots of processes that point to one of our tables
  * @private_faults: faults that were served with private PTEs
  * @cpus: those whose struct morsel_cpu points here
@@ -90,16 +89,25 @@ struct morsel {
 	unsigned long borrowers;
 	u64 last_grant;
 	atomic_t interfaces;
-	atomic_t unflushed;
 	atomic_long_t attachments;
 	atomic_long_t private_faults;
 	unsigned long cpus[];
 };
 
-/* Of a morsel's own inode, or of a grant's. */
+/* The part of an inode that leads to a morsel: its own, or that of which it is a grant. */
+struct morsel_vnode {
+	struct morsel *morsel;
+	struct inode vfs;
+};
+
+static inline struct morsel_vnode *morsel_vnode(struct address_space *mapping)
+{
+	return container_of(mapping, struct morsel_vnode, vfs.i_data);
+}
+
 static inline struct morsel *morsel_of(struct address_space *mapping)
 {
-	return mapping->i_private_data;
+	return morsel_vnode(mapping)->morsel;
 }
 
 static inline struct inode *morsel_host(struct morsel *morsel)

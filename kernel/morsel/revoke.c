@@ -4,7 +4,6 @@
  * notifier, which detaches and flushes, and then it clears the private PTEs.
  */
 #include <linux/hash.h>
-#include <linux/wait_bit.h>
 
 #include "morsel/revoke.h"
 #include "trace.h"
@@ -59,12 +58,6 @@ struct morsel_revocation *morsel_current_zap(struct morsel *morsel)
 	return found;
 }
 
-/* A zap misses a mapping that munmap() has unlinked, but not yet flushed for a device. */
-void morsel_await_devices(struct morsel *morsel)
-{
-	wait_var_event(&morsel->unflushed, !atomic_read(&morsel->unflushed));
-}
-
 /* Whoever revokes a grant zaps its mappings, and holds targets_lock for writing. */
 void morsel_revoke_targets(struct morsel *morsel, struct morsel_revocation *revocation)
 {
@@ -98,7 +91,6 @@ void morsel_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last, unsign
 		guard(rwsem_read)(&morsel->targets_lock);
 		morsel_revoke_targets(morsel, &revocation);
 	}
-	morsel_await_devices(morsel);
 }
 
 /* Detach everyone, so that the next access faults. The caller has locked all of the morsel. */

@@ -58,7 +58,6 @@ void morsel_target_add(struct morsel *morsel, struct morsel_target *target);
 void morsel_target_remove(struct morsel *morsel, struct morsel_target *target);
 void morsel_zap(struct morsel_revocation *revocation, struct address_space *mapping);
 struct morsel_revocation *morsel_current_zap(struct morsel *morsel);
-void morsel_await_devices(struct morsel *morsel);
 void morsel_revoke_targets(struct morsel *morsel, struct morsel_revocation *revocation);
 void morsel_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last, unsigned int flags);
 void morsel_revoke_all(struct morsel_lock *lock);

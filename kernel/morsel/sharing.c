@@ -197,7 +197,7 @@ void morsel_check_sharers(struct work_struct *work)
 			morsel_unlock(&lock);
 		}
 		if (!is_shared)
-			queue_work(system_unbound_wq, &morsel->sharing.work);
+			queue_work(system_dfl_wq, &morsel->sharing.work);
 		cond_resched();
 	}
 }

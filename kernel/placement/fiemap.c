@@ -85,7 +85,7 @@ int morsel_fiemap(struct inode *inode, struct fiemap_extent_info *info, u64 star
 	 * As in /proc/PID/pagemap: physical addresses help to aim Rowhammer. This asks for the
 	 * task's own credentials, as overlayfs calls us with those of whoever mounted it.
 	 */
-	flags = has_capability_noaudit(current, CAP_SYS_ADMIN) ? 0 : FIEMAP_EXTENT_UNKNOWN;
+	flags = morsel_really_capable(CAP_SYS_ADMIN) ? 0 : FIEMAP_EXTENT_UNKNOWN;
 	last = (start + len - 1) >> PAGE_SHIFT;
 
 	extent = extent_find(morsel, start >> PAGE_SHIFT, last);

@@ -58,7 +58,7 @@ static void block_withhold(struct morsel_region *region, u64 block)
 {
 	withhold(region, 1);
 	morsel_set_put(&region->pinned, block, 1);
-	queue_delayed_work(system_unbound_wq, &region->work, PINNED_TICK);
+	queue_delayed_work(system_dfl_wq, &region->work, PINNED_TICK);
 }
 
 /* The work alone takes from the pinned. A bad page goes back to Linux, and stays charged. */
@@ -85,7 +85,7 @@ static void region_work(struct work_struct *work)
 		cond_resched();
 	}
 	if (remain)
-		queue_delayed_work(system_unbound_wq, &region->work, PINNED_TICK);
+		queue_delayed_work(system_dfl_wq, &region->work, PINNED_TICK);
 }
 
 /* Take @block, which may be any number, if it is free and sound. */

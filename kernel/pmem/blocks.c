@@ -320,7 +320,7 @@ void morsel_block_free(struct morsel_pmem *pmem, struct page *page)
 
 	morsel_folio_rename(folio, NULL, 0);
 	*morsel_frame_state(page) = 0;
-	if (folio->flags & (BIT(PG_referenced) | BIT(PG_dirty))) {
+	if (folio_test_referenced(folio) || folio_test_dirty(folio)) {
 		folio_clear_referenced(folio);
 		folio_clear_dirty(folio);
 	}

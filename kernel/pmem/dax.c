@@ -3,7 +3,6 @@
 #include <linux/blkdev.h>
 #include <linux/dax.h>
 #include <linux/memremap.h>
-#include <linux/pfn_t.h>
 
 #include "pmem/pmem.h"
 
@@ -25,24 +24,38 @@ bool morsel_media_is_readable(struct morsel_media *media, u64 block)
 static bool pmem_scan(struct morsel_pmem *pmem)
 {
 	u64 block = 0, count = MORSEL_QUERY_BLOCKS;
-	pfn_t pfn;
+	unsigned long pfn;
 	long found;
 
 	while (block < pmem->media.size) {
 		count = min(count, pmem->media.size - block);
-		found = dax_direct_access(pmem->dax, pmem->start + block, count, DAX_ACCESS, NULL,
-					  &pfn);
+		found = morsel_dax_access(pmem->dax, pmem->start + block, count, NULL, &pfn);
 		if (found == -EHWPOISON && count > 1) {
 			count /= 2;
 			continue;
 		}
 		if (found == -EHWPOISON)
 			SetPageHWPoison(morsel_pmem_page(pmem, block));
-		else if (found < 0 || pfn_t_to_pfn(pfn) != pmem->first_pfn + block)
+		else if (found < 0 || pfn != pmem->first_pfn + block)
 			return false;
 		block += max(found, 1L);
 		count = min_t(u64, 2 * count, MORSEL_QUERY_BLOCKS);
 		cond_resched();
+	}
+	return true;
+}
+
+/* GUP and mappings need a page to have a reference. Later kernels give an idle one none. */
+static bool pmem_hold(struct morsel_pmem *pmem)
+{
+	for (; !MORSEL_IDLE_DAX_REFERENCES && pmem->held < pmem->media.size; pmem->held++) {
+		struct page *page = morsel_pmem_page(pmem, pmem->held);
+
+		if (page_ref_count(page))
+			return false;
+		init_page_count(page);
+		if (pmem->held % MORSEL_QUERY_BLOCKS == 0)
+			cond_resched();
 	}
 	return true;
 }
@@ -52,23 +65,21 @@ static const char *pmem_map(struct morsel_pmem *pmem)
 {
 	struct dev_pagemap *last;
 	void *address;
-	pfn_t pfn;
 
 	if (!pmem->media.size ||
-	    dax_direct_access(pmem->dax, pmem->start, 1, DAX_ACCESS, &address, &pfn) != 1)
+	    morsel_dax_access(pmem->dax, pmem->start, 1, &address, &pmem->first_pfn) != 1)
 		return "its first block cannot be reached";
-	pmem->first_pfn = pfn_t_to_pfn(pfn);
-	pmem->pgmap = get_dev_pagemap(pmem->first_pfn, NULL);
+	pmem->pgmap = get_dev_pagemap(pmem->first_pfn);
 	if (!pmem->pgmap || pmem->pgmap->type != MEMORY_DEVICE_FS_DAX ||
 	    pmem->pgmap->vmemmap_shift || address != __va(PFN_PHYS(pmem->first_pfn)))
 		return "it is not in fsdax mode; " FSDAX_ADVICE;
 	pmem->media.super = address;
 
-	last = get_dev_pagemap(pmem->first_pfn + pmem->media.size - 1, NULL);
+	last = get_dev_pagemap(pmem->first_pfn + pmem->media.size - 1);
 	put_dev_pagemap(last);
 	if (last != pmem->pgmap || !pmem_scan(pmem))
 		return "it is not one run of memory; use a namespace or a partition of one";
-	return NULL;
+	return pmem_hold(pmem) ? NULL : "some of its pages are still pinned";
 }
 
 static const char *pmem_claim(struct morsel_pmem *pmem)
@@ -162,6 +173,11 @@ int morsel_pmem_flush(struct morsel_pmem *pmem)
 /* Undo morsel_pmem_open(). After morsel_blocks_init(), morsel_blocks_close() does this. */
 void morsel_pmem_release(struct morsel_pmem *pmem)
 {
+	while (pmem->held) {
+		page_ref_dec(morsel_pmem_page(pmem, --pmem->held));
+		if (pmem->held % MORSEL_QUERY_BLOCKS == 0)
+			cond_resched();
+	}
 	put_dev_pagemap(pmem->pgmap);
 	scoped_guard(mutex, &morsel_holder_lock)
 		fs_put_dax(pmem->dax, pmem);

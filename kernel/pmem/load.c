@@ -101,7 +101,7 @@ static int load_inode(struct loader *loader, u32 record)
 						       MORSELFS_NAME_COST);
 }
 
-/* Its own name has been loaded. Each dentry keeps the reference that it is made with. */
+/* Its own name has been loaded. */
 static int load_names(struct loader *loader, u32 record)
 {
 	struct morsel_report *report = loader->report;
@@ -125,7 +125,8 @@ static int load_names(struct loader *loader, u32 record)
 			inc_nlink(d_inode(dir));
 		ihold(inode);
 		dentry->d_time = item;
-		d_add(dentry, inode);
+		morsel_dentry_keep(dentry, inode);
+		dput(dentry);
 	}
 	dput(dir);
 	return err;

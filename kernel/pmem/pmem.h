@@ -37,6 +37,7 @@ enum morsel_free_set {
  * @pgmap: keeps that memory and its struct pages in place
  * @start: the offset of block 0 in @dax, in pages
  * @first_pfn: of block 0
+ * @held: blocks to whose pages we have added a reference
  * @scratch: a page, for reading blocks that may be bad
  * @is_live: the store is loaded, and not being unmounted. Otherwise a node that is
  *	freed may still be in a tree on the device.
@@ -69,6 +70,7 @@ struct morsel_pmem {
 	struct dev_pagemap *pgmap;
 	pgoff_t start;
 	unsigned long first_pfn;
+	u64 held;
 	void *scratch;
 	bool is_live;
 	struct rw_semaphore live_lock;

@@ -141,19 +141,18 @@ int morselfs_save_access(struct inode *inode)
 int morselfs_save_acl(struct inode *inode, int type, const struct posix_acl *acl)
 {
 	u32 kind = type == ACL_TYPE_ACCESS ? MORSEL_ITEM_ACL : MORSEL_ITEM_DEFAULT_ACL;
-	size_t size = acl ? posix_acl_xattr_size(acl->a_count) : 0;
 	struct morsel_access access = access_of(inode);
 	struct morsel_item items[2];
 	void *value = NULL;
+	size_t size = 0;
 	int err;
 
 	if (!acl && !records_of(inode)[kind])
 		return morselfs_save_access(inode);
 	if (acl) {
-		value = kvmalloc(size, GFP_KERNEL);
+		value = morsel_acl_to_xattr(acl, &size);
 		if (!value)
 			return -ENOMEM;
-		posix_acl_to_xattr(&init_user_ns, acl, value, size);
 	}
 	items[0] = item_of(inode, MORSEL_ITEM_ACCESS, &access, sizeof(access));
 	items[1] = item_of(inode, kind, value, size);
@@ -214,7 +213,8 @@ int morselfs_save_name(struct dentry *dentry, struct inode *inode)
 }
 
 /* @old goes on to take the name of @new. @heir, unless it is NULL, takes that of @old. */
-int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir)
+int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *heir,
+			 struct inode *inode)
 {
 	u32 drop[] = { old->d_time, d_really_is_positive(new) ? new->d_time : 0 };
 	struct morsel_item items[2] = { 0 };
@@ -222,7 +222,7 @@ int morselfs_save_rename(struct dentry *old, struct dentry *new, struct dentry *
 
 	items[0] = name_item(new, d_inode(old));
 	if (heir)
-		items[1] = name_item(old, d_inode(heir));
+		items[1] = name_item(old, inode);
 	err = change(d_inode(old), items, 1 + !!heir, drop, ARRAY_SIZE(drop));
 	if (err)
 		return err;

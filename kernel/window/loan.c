@@ -51,10 +51,8 @@ static void hide_in_window(struct morsel *window, pgoff_t first, pgoff_t last, u
 
 	if (steps & CLEAR)
 		morsel_window_clear(window, first, last);
-	if (steps & ZAP) {
+	if (steps & ZAP)
 		unmap_mapping_pages(window->owner.mapping, first, last - first + 1, false);
-		morsel_await_devices(window);
-	}
 	/*
 	 * Its targets are all loans: a window has no grants, exports or huge leaves. One that is
 	 * added meanwhile cannot show the range yet.

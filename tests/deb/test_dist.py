@@ -6,37 +6,57 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 COMPAT = (ROOT / "kernel/compat/compat.h").read_text()
+RELEASES = {
+    "6.12.85+deb12-amd64": True,
+    "6.12.117+deb13-rt-amd64": True,
+    "6.12.1000": True,
+    "6.18.15+deb13-amd64": True,
+    "7.0.0-14-generic": True,
+    "7.3-amd64": True,
+    "7.3.8-200.fc45.x86_64": True,
+    "6.12.84": False,
+    "6.12.0-124.8.1.el10_1.x86_64": False,
+    "6.12-rc1": False,
+    "6.1.195": False,
+    "6.120.122": False,
+    "6.13.122": False,
+    "7.1.13": False,
+    "7.30.0": False,
+    "16.12.122": False,
+}
 
 
-def dkms_conf(script, *arguments):
-    command = ["bash", "-c", f'. "$0"; {script}', ROOT / "dist/dkms.conf", *arguments]
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """What DKMS gets."""
+    root = tmp_path_factory.mktemp("dkms")
+    assert make("install-dkms", f"DESTDIR={root}").returncode == 0
+    return next(root.glob("usr/src/morselfs-*"))
+
+
+def dkms_conf(source, script, release="6.18.1"):
+    command = ["bash", "-c", f'kernelver=$1; . "$0"; {script}', source / "dkms.conf", release]
     return subprocess.check_output(command, text=True, timeout=60).split()
 
 
-def test_dkms_takes_the_kernels_that_the_module_does():
-    first, end = (
-        tuple(map(int, found))
-        for found in re.findall(r"KERNEL_VERSION\((\d+), (\d+), (\d+)\)", COMPAT)
-    )
-    series = [(5, 12), (6, 1), (6, 11), (6, 12), (6, 13), (6, 120), (7, 0), (16, 12)]
-    releases = {
-        f"{major}.{minor}.{patch}{suffix}": first <= (major, minor, patch) < end
-        for major, minor in series
-        for patch in range(400)
-        for suffix in ("", "+deb13-amd64", "-200.fc41.x86_64")
-    }
-    script = "for each; do [[ ! $each =~ $BUILD_EXCLUSIVE_KERNEL ]] || echo $each; done"
-    assert dkms_conf(script, *releases) == [name for name, good in releases.items() if good]
+@pytest.mark.parametrize(("release", "is_audited"), RELEASES.items())
+def test_dkms_and_kbuild_take_the_audited_kernels(source, release, is_audited):
+    script = "[[ ! $kernelver =~ $BUILD_EXCLUSIVE_KERNEL ]] || echo built"
+    assert bool(dkms_conf(source, script, release)) == is_audited
+
+    kbuild = make("-f", source / "Kbuild", f"src={source}", f"KERNELVERSION={release}", "Makefile")
+    assert (kbuild.returncode == 0) == is_audited
+    assert is_audited or re.search("not been audited; use one of 6.12.*kernels.md", kbuild.stderr)
 
 
-def test_dkms_asks_for_the_configuration_that_the_module_does():
-    wanted = set()
-    for condition in re.findall(r"^(#if.*)\n#error", COMPAT, re.MULTILINE):
-        sign = "!" if condition.startswith("#ifdef") else ""
-        wanted |= {sign + name for name in re.findall(r"CONFIG_\w+", condition)}
-    assert set(dkms_conf("echo $BUILD_EXCLUSIVE_CONFIG")) == wanted - {"CONFIG_X86_64"}
+def test_dkms_asks_for_the_configuration_that_the_module_does(source):
+    conditions = " ".join(re.findall(r"^(#if.*)\n#error", COMPAT, re.MULTILINE))
+    wanted = set(re.findall(r"CONFIG_\w+", conditions)) - {"CONFIG_X86_64"}
+    assert set(dkms_conf(source, "echo $BUILD_EXCLUSIVE_CONFIG")) == wanted
 
 
 def make(*arguments):

@@ -3,7 +3,7 @@
 #ifndef MORSEL_ARCH_X86_MMU_H
 #define MORSEL_ARCH_X86_MMU_H
 
-#include <linux/mm.h>
+#include "compat/mm.h"
 
 #define MORSEL_PHYS_MASK	((u64)PTE_PFN_MASK)
 /* mmap() stays below this address unless it is given a higher hint. */
@@ -28,18 +28,19 @@ static inline u64 morsel_table_entry(phys_addr_t table)
 /* Under an entry for a device, GUP takes its references page by page. */
 static inline u64 morsel_huge_entry(phys_addr_t start, bool on_device)
 {
-	return start | morsel_frame_bits | _PAGE_PSE | (on_device ? _PAGE_DEVMAP : 0);
+	return start | morsel_frame_bits | _PAGE_PSE | (on_device ? MORSEL_PAGE_DEVMAP : 0);
 }
 
 /* A private PTE after a write fault. */
 static inline u64 morsel_pte_written(u64 pte)
 {
-	return (pte & ~_PAGE_UFFD_WP) | _PAGE_RW | _PAGE_DIRTY | _PAGE_ACCESSED | _PAGE_SOFT_DIRTY;
+	return (pte & ~MORSEL_PAGE_UFFD_WP) | _PAGE_RW | _PAGE_DIRTY | _PAGE_ACCESSED |
+	       _PAGE_SOFT_DIRTY;
 }
 
 static inline pgprot_t morsel_prot_uffd_wp(pgprot_t prot)
 {
-	return __pgprot(pgprot_val(prot) | _PAGE_UFFD_WP);
+	return __pgprot(pgprot_val(prot) | MORSEL_PAGE_UFFD_WP);
 }
 
 /* Never 0, and unlike the address of @mm never used again. */
@@ -48,14 +49,7 @@ static inline u64 morsel_mm_id(struct mm_struct *mm)
 	return mm->context.ctx_id;
 }
 
-/*
- * After a flush of @mm: wait for fast GUP, which may have read an entry before it was changed.
- * It runs with interrupts off, so it has ended when morsel_flush_tlb() has interrupted its CPU.
- */
-static inline void morsel_wait_for_walkers(struct mm_struct *mm)
-{
-}
-
+bool morsel_flush_needs_linux(struct mm_struct *mm);
 void morsel_flush_tlb(struct mm_struct *mm, unsigned long start, unsigned long end);
 void morsel_set_top_entry(u64 *slot, u64 entry);
 bool morsel_entries_fit_format(void);

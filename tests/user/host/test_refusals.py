@@ -263,7 +263,11 @@ def test_doctor_without_module():
     [
         ("6.12.122+deb12-amd64", "ok"),
         ("6.12.1000", "ok"),
-        ("6.12.121", "missing"),
+        ("6.12.85", "ok"),
+        ("7.0.0-14-generic", "ok"),
+        ("7.3-amd64", "ok"),
+        ("7.1.13", "missing"),
+        ("6.12.84", "missing"),
         ("6.12-rc1", "missing"),
         ("6.120.122", "missing"),
         ("6.13.122", "missing"),
@@ -272,6 +276,44 @@ def test_doctor_without_module():
 def test_doctor_wants_a_kernel_that_takes_the_module(mishaps, release, status):
     report = morsel_json("doctor", status=1, env={"LD_PRELOAD": mishaps, "RELEASE": release})
     assert {check["name"]: check["status"] for check in report["checks"]}["kernel"] == status
+
+
+def test_doctor_warns_of_kernels_that_will_boot_without_the_module(tmp_path):
+    ready, unbuilt, headless, unaudited = "6.12.117+deb13-amd64", "6.18.1", "7.3.8", "7.1.13"
+    (tmp_path / "boot").mkdir()
+    (tmp_path / "boot/vmlinuz-0-rescue").touch()
+    for release in ready, unbuilt, headless, unaudited:
+        modules = tmp_path / "modules" / release
+        (modules / "build").mkdir(parents=True)
+        (tmp_path / f"boot/vmlinuz-{release}").touch()
+        name = "updates/dkms/morselfs.ko.xz" if release == ready else "kernel/fs/xfs/xfs.ko"
+        (modules / "modules.dep").write_text(f"kernel/a.ko:\n{name}:\n")
+        if release != headless:
+            (modules / "build/Makefile").touch()
+    machine = ["bwrap", "--ro-bind", "/usr", "/usr", "--tmpfs", "/lib", "--dev", "/dev"]
+    for libraries in "/lib64", "/lib/x86_64-linux-gnu":
+        machine += ["--ro-bind", libraries, libraries]
+    machine += ["--bind", tmp_path / "boot", "/boot", "--bind", tmp_path / "modules", "/lib/modules"]
+    command = [*machine, "--ro-bind", lib.COMMAND, "/morsel", "/morsel", "doctor"]
+    report = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
+    notes = {line.split()[3]: line for line in report.splitlines() if "will boot without" in line}
+    assert set(notes) == {unbuilt, headless, unaudited}
+    assert f"dkms autoinstall -k {unbuilt}" in notes[unbuilt]
+    assert "install its headers" in notes[headless]
+    assert "not supported; boot one of 6.12 (from 6.12.85 on), 6.18" in notes[unaudited]
+
+
+@without_module
+@pytest.mark.parametrize("options", [[], ["--store", "/no/store", "--populate"]])
+def test_run_falls_back_only_if_asked(options):
+    program = ["--", "sh", "-c", 'echo "ran with [$LD_PRELOAD]"; exit 7']
+    refused = morsel("run", *options, *program, status=1)
+    assert "modprobe morselfs" in refused.stderr
+    assert "--fallback" in refused.stderr
+    assert not refused.stdout
+    result = morsel("run", "--fallback", *options, *program, status=7)
+    assert result.stdout == "ran with []\n"
+    assert "sh runs on ordinary memory" in result.stderr
 
 
 @without_module

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where the series differ in what they do to a process's tables. docs/kernels.md has the audit. */
+#ifndef MORSEL_COMPAT_MM_H
+#define MORSEL_COMPAT_MM_H
+
+#include <linux/mm.h>
+#include <linux/mm_inline.h>
+#include <linux/mman.h>
+#include <linux/page_table_check.h>
+#include <linux/sched/mm.h>
+#include <linux/swap.h>
+#include <linux/swapops.h>
+#include <linux/userfaultfd_k.h>
+
+#ifndef MORSEL_HAVE_MM_FLAGS_TEST
+#define mm_flags_test(flag, mm)		test_bit(flag, &(mm)->flags)
+#endif
+
+#ifdef MORSEL_HAVE_AREA_OF_MM
+#define mm_get_unmapped_area(...)	mm_get_unmapped_area(current->mm, __VA_ARGS__)
+#endif
+
+#ifndef MORSEL_HAVE_ZAP_SPECIAL
+#define zap_special_vma_range		zap_vma_ptes
+#endif
+
+#ifdef MORSEL_HAVE_PTE_IS_MARKER
+#include <linux/leafops.h>
+#else
+#define pte_is_uffd_wp_marker		pte_marker_uffd_wp
+#endif
+
+/*
+ * MADV_GUARD_INSTALL fills empty entries and allocates tables, with no notifier. Only VM_SPECIAL
+ * keeps it away. Where it exists, only a VMA with VM_MIXEDMAP may have anything attached.
+ */
+#ifdef MADV_GUARD_INSTALL
+#define MORSEL_LINUX_HAS_GUARDS		true
+#else
+#define MORSEL_LINUX_HAS_GUARDS		false
+#endif
+
+/* Of a shared mapping. Before there was a flag, installing a guard gave it an anon_vma. */
+static inline bool morsel_vma_may_have_guards(struct vm_area_struct *vma)
+{
+#ifdef VM_MAYBE_GUARD
+	return vma->vm_flags & VM_MAYBE_GUARD;
+#else
+	return vma->anon_vma;
+#endif
+}
+
+/* Whether fork() goes by the child's flags, and not the parent's, to see if it copies entries. */
+#ifdef VM_COPY_ON_FORK
+#define MORSEL_FORK_ASKS_CHILD		true
+#else
+#define MORSEL_FORK_ASKS_CHILD		false
+#endif
+
+/* That came as a stable fix. Where the test is out of sight, VM_UFFD_RWP shows a later kernel. */
+static inline bool morsel_userfaultfd_refuses_mixedmap(void)
+{
+#if !defined(CONFIG_USERFAULTFD) || defined(VM_UFFD_RWP)
+	return true;
+#elif defined(MORSEL_HAVE_CAN_USERFAULT)
+	struct vm_area_struct stand_in = {};
+
+	vm_flags_init(&stand_in, VM_MIXEDMAP);
+	return !vma_can_userfault(&stand_in, VM_UFFD_WP, true);
+#else
+	return false;
+#endif
+}
+
+/* Without this bit GUP takes a 2 MiB entry for one folio, which the pages of a device are not. */
+#ifdef _PAGE_DEVMAP
+#define MORSEL_PAGE_DEVMAP		_PAGE_DEVMAP
+#else
+#define MORSEL_PAGE_DEVMAP		0
+#endif
+
+#ifdef _PAGE_UFFD_WP
+#define MORSEL_PAGE_UFFD_WP		_PAGE_UFFD_WP
+#else
+#define MORSEL_PAGE_UFFD_WP		_PAGE_UFFD
+#endif
+
+/* AMD's INVLPGB. Once a process has such an ASID it keeps it. */
+static inline bool morsel_has_global_asid(struct mm_struct *mm)
+{
+#ifdef CONFIG_BROADCAST_TLB_FLUSH
+	return cpu_feature_enabled(X86_FEATURE_INVLPGB) && READ_ONCE(mm->context.global_asid);
+#else
+	return false;
+#endif
+}
+
+static inline bool morsel_page_table_check_is_on(void)
+{
+#ifdef CONFIG_PAGE_TABLE_CHECK
+	return !static_key_enabled(&page_table_check_disabled);
+#else
+	return false;
+#endif
+}
+
+static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
+{
+#ifdef CONFIG_PREEMPT_RT
+	return rw_base_is_write_locked(&mm->mmap_lock.rwbase);
+#else
+	return atomic_long_read(&mm->mmap_lock.count) & RWSEM_WRITER_LOCKED;
+#endif
+}
+
+/*
+ * flush_tlb_mm(), which also tells an IOMMU. A zap ends with that if another flush seems to be
+ * pending, even if it has found nothing. So this zaps a page at @unused, whose top entry is
+ * always empty, through a stand-in for a VMA. May sleep.
+ *
+ * The zap calls the notifiers, perhaps from within ours. That cannot deadlock: ours does not
+ * cover @unused, and Linux holds no lock while it calls one. But lockdep cannot know.
+ */
+static inline void morsel_flush_by_linux(struct mm_struct *mm, unsigned long unused)
+{
+	struct vm_area_struct stand_in = {
+		.vm_mm = mm, .vm_start = unused, .vm_end = unused + PAGE_SIZE,
+	};
+
+	vm_flags_init(&stand_in, VM_PFNMAP);
+	inc_tlb_flush_pending(mm);
+	lockdep_off();
+	zap_special_vma_range(&stand_in, unused, PAGE_SIZE);
+	lockdep_on();
+	dec_tlb_flush_pending(mm);
+}
+
+/*
+ * insert_page(). The exported call demands VM_MIXEDMAP, which it does not need for a page that
+ * has a refcount, so it gets a stand-in for the VMA. That has no VM_MAYWRITE either, which
+ * admits the zero page.
+ */
+static inline int morsel_insert_page(struct vm_area_struct *vma, unsigned long addr,
+				     struct page *page, pgprot_t prot)
+{
+	struct vm_area_struct stand_in = {
+		.vm_mm = vma->vm_mm, .vm_start = addr, .vm_end = addr + PAGE_SIZE,
+		.vm_page_prot = prot,
+	};
+
+	vm_flags_init(&stand_in, VM_MIXEDMAP);
+	return vm_insert_page(&stand_in, addr, page);
+}
+
+#endif /* MORSEL_COMPAT_MM_H */
