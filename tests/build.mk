@@ -22,4 +22,4 @@ test: ## Run the tests, on the host and under Debian's kernel
 	$(MAKE) test-crash CUTS=3
 
 test-debug: setup-guest setup-debug ## Run the guest's tests under KASAN, lockdep and DEBUG_VM
-	$(MAKE) test-guest-debug KERNEL=debug
+	$(MAKE) test-guest-debug KERNEL=$(if $(filter %debug,$(KERNEL)),$(KERNEL),debug)

@@ -158,6 +158,8 @@ int morselfs_device_mount(struct super_block *sb, struct fs_context *fc)
 		errorfc(fc, "%s: %s", fc->source, why);
 	if (IS_ERR(pmem))
 		return PTR_ERR(pmem);
+	if (!MORSEL_PAGE_DEVMAP && morselfs_super(sb)->store.huge != MORSEL_HUGE_NEVER)
+		warnfc(fc, "huge=: this kernel cannot map a device by 2 MiB; it has no effect");
 
 	err = morsel_media_check(&pmem->media, &report);
 	if (report.fault[0])

@@ -11,13 +11,21 @@ $(SUITE): $(SUITE_OBJECTS)
 	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
 # skips(VM OPTIONS): the tests that may skip. Where the guest runs under KVM it has the host's
-# CPU, and the debug kernel has KVM only for AMD's.
+# CPU, and a kernel that we build has KVM only for AMD's. PREEMPT_RT has no huge pages, and its
+# KVM wants a constant TSC, which emulation lacks.
 host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo yes)
+IS_6_12 = $(filter stock debug 6.12%,$(KERNEL))
+IS_BUILT = $(filter %debug 7.0,$(KERNEL))
 skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(findstring numa=,$(1)),,nodes.*) \
 	$(if $(findstring --paging 4,$(1)),orders.*order_4*) \
-	$(if $(filter debug,$(KERNEL)),$(if $(call host_has,vmx),kvm.*),*.every_allocation_failure_*) \
+	$(if $(IS_6_12),guards.*,$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
+	$(if $(filter %-rt,$(KERNEL)),$(OF_HUGE) $(OF_HUGE:%=%@pmem) kvm.* nodes.*) \
+	$(if $(IS_BUILT),$(if $(call host_has,vmx),kvm.*),huge_devices.*) \
+	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
+WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
+OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does
 
 # run_suite(VM OPTIONS, DEFAULT SEED, SECONDS OF STRESS, PATTERNS)
 run_suite = echo '==> Testing under the $(KERNEL) kernel with $(1)' && set -f && \
@@ -38,6 +46,9 @@ OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 
 	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
 	'*.interfaces_*'
 
+# As for a process with a global ASID, or with a device bound to it.
+LINUX_FLUSHES := --module linux_flushes=1
+
 ifeq ($(FEATURES),none)
 test-guest: all $(SUITE) module
 	$(call run_suite,--paging 5,11,10,'!*@tmpfs' $(patsubst '%,'!%,$(OF_FEATURES)))
@@ -47,7 +58,7 @@ test-guest: all $(SUITE) module
 	$(call run_suite,--paging 5,1,10,'!*@pmem')
 	$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY))
 	$(call run_suite,--paging 4,3,10,$(IN_MEMORY))
-	$(call run_suite,--paging 4 --pti,4,10,$(IN_MEMORY))
+	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
 	$(if $(ONLY),,$(call run_suite,--append numa=fake=2,10,10,'nodes.*'))
@@ -57,5 +68,5 @@ endif
 # For the same reason the two runs in memory share the tests of huge leaves between them.
 test-guest-debug: all $(SUITE) module
 	$(call run_suite,--paging 5,5,40,$(IN_MEMORY) '!*@huge')
-	$(call run_suite,--paging 4 --pti,6,40,$(IN_MEMORY) '!huge*')
+	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),6,40,$(IN_MEMORY) '!huge*')
 	$(call run_suite,--paging 4 --pmem 256M,8,20,$(ON_PMEM) '![a-or]*' '!sh*' '!wi*')

@@ -56,6 +56,7 @@ TEST(an_extent_ends_where_sharing_does)
 {
 	struct file_clone_range range = { .src_offset = 5 * PAGE, .src_length = 600 * PAGE };
 
+	need_huge_leaves();
 	remount("huge=always");
 	range.src_fd = full_file();
 	OK(ioctl(new_file(0), FICLONERANGE, &range));

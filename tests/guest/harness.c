@@ -26,7 +26,8 @@
 #define EXIT_SKIP	77
 #define REASON_SIZE	256
 
-#define PLAIN_GUEST_SKIPS "*@pmem kvm.* zones.* *.every_allocation_failure_*"
+#define PLAIN_GUEST_SKIPS \
+	"*@pmem kvm.* zones.* guards.* huge_devices.* *.every_allocation_failure_*"
 
 enum outcome { PASSED, FAILED, SKIPPED };
 
@@ -261,6 +262,10 @@ static enum outcome run_test(const struct test *test)
 	on_morselfs = test->store != ON_TMPFS;
 	on_huge = test->is_huge;
 	store_device = test->store == ON_PMEM ? getenv("MORSELFS_PMEM") : NULL;
+	if ((on_huge || !strncmp(test->name, "huge", 4)) && !has_huge_leaves()) {
+		strcpy(skip_reason, "this kernel has no huge leaves on this store");
+		return SKIPPED;
+	}
 	if (test->store != ON_PMEM) {
 		OK(mount("none", STORE_PATH, on_morselfs ? "morselfs" : "tmpfs", 0,
 			 on_huge ? "huge=always" : NULL));

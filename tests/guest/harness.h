@@ -33,6 +33,10 @@
 
 #define READ_WRITE	(MORSEL_READ | MORSEL_WRITE)
 
+/* For madvise(); the C library's headers may predate them. */
+#define GUARD_INSTALL	102
+#define GUARD_REMOVE	103
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 
 /* How often to sleep for 10 ms on work that the kernel has deferred. */
@@ -146,7 +150,17 @@ int stress_seconds(int divisor);
 void churn(size_t count, pid_t (*start)(uint64_t *random), uint64_t *random, int seconds,
 	   bool (*is_enough)(void));
 
+/* helpers/linux.c */
+bool has_guard_regions(void);
+bool has_wide_slots(void);
+bool mappings_grow_in_place(void);
+bool fork_detaches_the_parent(void);
+bool refuses_madv_dofork(void);
+bool has_huge_leaves(void);
+void need_huge_leaves(void);
+
 /* helpers/reports.c */
+int count_smaps_lines(const char *start, const char *word);
 struct morsel_stat stat_of(int fd);
 long counter(const char *name);
 long read_field(const char *path, const char *field);

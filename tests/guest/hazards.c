@@ -151,16 +151,19 @@ HAZARD(move)
 HAZARD(split)
 {
 	OK(madvise(victim->memory + MIB, PAGE, MADV_RANDOM));
-	EQUAL(stat_of(victim->fd).attachments, 2);
+	/* With transparent huge pages Linux calls the notifier, in case it has an entry to split. */
+	if (!access("/sys/kernel/mm/transparent_hugepage", F_OK))
+		EQUAL(stat_of(victim->fd).attachments, 2);
 	OK(munmap(victim->memory + MIB + PAGE, PAGE));
 }
 
-/* Between two leaf tables Linux calls no notifier. Only a slot of order 3 has to go. */
+/* Between two leaf tables Linux calls no notifier. A mapping that loses VM_MIXEDMAP detaches. */
 HAZARD(split_between_tables)
 {
 	OK(madvise(victim->memory, 2 * MIB, MADV_RANDOM));
 	EQUAL(stat_of(victim->fd).attachments,
-	      victim->length > GIB && victim->prot == RW && !on_huge ? 2 : 3);
+	      victim->length > GIB && victim->prot == RW && !on_huge && has_wide_slots() &&
+	      !has_guard_regions() ? 2 : 3);
 }
 
 HAZARD(seal)
@@ -265,6 +268,14 @@ HAZARD(statistics)
 	CHECK(frame_number(victim->memory));
 }
 
+/* It would fill the holes, and allocate tables in our upper tables and in the sentinels. */
+HAZARD(guard)
+{
+	FAILS(madvise(victim->memory + PAGE, PAGE, GUARD_INSTALL), EINVAL);
+	FAILS(madvise(victim->memory + victim->length - PAGE, PAGE, GUARD_INSTALL), EINVAL);
+	EQUAL(peek(victim->memory + PAGE), 0);
+}
+
 HAZARD(userfaultfd)
 {
 	/* Asynchronous write protection, which takes nearly any mapping. */
@@ -280,14 +291,44 @@ HAZARD(userfaultfd)
 	int fd = OK(syscall(SYS_userfaultfd, 0));
 
 	OK(ioctl(fd, UFFDIO_API, &api));
-	/* Refused are a read-only descriptor, and a mapping that can have a slot of order 3. */
+	/* Refused are a read-only descriptor, and a mapping with VM_MIXEDMAP. */
 	if (ioctl(fd, UFFDIO_REGISTER, &range)) {
-		EQUAL(errno, victim->prot == RW ? EINVAL : EPERM);
-		CHECK(victim->prot != RW || victim->length > GIB);
+		CHECK(errno == EINVAL || (errno == EPERM && victim->prot != RW));
+		CHECK(victim->prot != RW || victim->length > GIB || has_guard_regions());
 		return;
 	}
 	OK(ioctl(fd, UFFDIO_WRITEPROTECT, &protect));
 	peek(victim->memory);
+}
+
+static void *keep_dropping(void *memory)
+{
+	for (;;)
+		OK(madvise(memory, 2 * DATA, MADV_DONTNEED));
+	return NULL;
+}
+
+/* With CONFIG_PT_RECLAIM it frees the process's own leaf tables, even under a fault. */
+TEST(faults_race_with_dontneed)
+{
+	int fd = file_of(2 * DATA + PAGE, 0), snapshot = snapshot_of(fd);
+	char *aligned = map(fd, 2 * DATA, RW), *shifted = reserve_aligned(2 * DATA, DATA);
+	long tables;
+
+	OK(mmap(shifted, 2 * DATA, RW, MAP_SHARED | MAP_FIXED, fd, PAGE));
+	tables = table_bytes();
+	for (int i = 0; i < 2; i++) {
+		char *memory = i ? shifted : aligned;
+		pthread_t thread;
+
+		EQUAL(pthread_create(&thread, NULL, keep_dropping, memory), 0);
+		for (int round = 1; round <= 300; round++) {
+			stamp(memory, 2 * DATA, 8 * STRIDE, round);
+			check_stamps(memory, 2 * DATA, 8 * STRIDE, round);
+		}
+	}
+	BETWEEN(table_bytes() - tables, -16 * (long)PAGE, 16 * PAGE);
+	check_zeroes(map(snapshot, 2 * DATA, PROT_READ), 2 * DATA);
 }
 
 /* Reclaim and compaction find frames by their number, and not through a mapping. */

@@ -32,6 +32,7 @@ int huge_file(size_t length)
 {
 	int fd = new_file(length);
 
+	need_huge_leaves();
 	OK(set_huge(fd, MORSEL_HUGE_ALWAYS));
 	return fd;
 }

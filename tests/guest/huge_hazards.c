@@ -90,6 +90,8 @@ TEST(no_call_on_part_of_a_leaf_clears_its_entry)
 	uint64_t first = frame_number(writer);
 
 	CHECK(is_huge(reader));
+	OK(madvise(writer, GIB, MADV_DONTFORK));
+	OK(madvise(reader, GIB, MADV_DONTFORK));
 	for (size_t i = 0; i < 4 * ARRAY_SIZE(paths); i++) {
 		int prot = i & 1 ? RW : PROT_READ;
 

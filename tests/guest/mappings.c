@@ -233,6 +233,11 @@ TEST_LIKE_TMPFS(mremap_resizes_in_place)
 	check_at(memory, 0, 8 * MIB);
 	EQUAL(mremap(memory, GIB, PAGE, 0), memory);
 	EQUAL(read_signal(memory + PAGE), SIGSEGV);
+	if (on_morselfs && !mappings_grow_in_place()) {
+		FAILS(mremap(memory, PAGE, 3 * MIB, 0), ENOMEM);
+		check_at(memory, 0, PAGE);
+		return;
+	}
 	EQUAL(mremap(memory, PAGE, 3 * MIB, 0), memory);
 	check_at(memory, 0, 3 * MIB);
 	EQUAL(mremap(memory, 3 * MIB, GIB, 0), memory);
@@ -253,9 +258,17 @@ TEST_LIKE_TMPFS(remap_file_pages_swaps_a_page)
 	check_at(memory + MIB, MIB, 3 * MIB);
 }
 
+enum { COLLAPSE = 25 };
+
+static bool is_refused_here(int advice)
+{
+	return advice == COLLAPSE || (advice == MADV_DODUMP && has_guard_regions()) ||
+	       (advice == MADV_DOFORK && refuses_madv_dofork());
+}
+
 TEST_LIKE_TMPFS(every_madvise)
 {
-	enum { COLLAPSE = 25 };
+	bool has_thp = !access("/sys/kernel/mm/transparent_hugepage", F_OK);
 	int fd = stamped_file(GIB, 8 * MIB);
 	char *other = map(fd, GIB, RW);
 
@@ -263,9 +276,10 @@ TEST_LIKE_TMPFS(every_madvise)
 		int advice = i / 4, result;
 		char *memory = map(fd, 8 * MIB, i & 1 ? RW : PROT_READ);
 		bool refused = (advice > MADV_DONTNEED && advice <= MADV_FREE) ||
+			       (!has_thp && (advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE)) ||
 			       advice == MADV_WIPEONFORK ||
 			       (advice == MADV_POPULATE_WRITE && !(i & 1)) ||
-			       (on_morselfs && advice == COLLAPSE);
+			       (on_morselfs && is_refused_here(advice));
 
 		if (advice == MADV_REMOVE || (advice == COLLAPSE && !on_morselfs))
 			continue;

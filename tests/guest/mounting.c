@@ -103,16 +103,21 @@ static const char *attribute(const char *name)
 	return path;
 }
 
-/* Since the last call. They count as writes, and the module sends no others. */
+#define TRACING		"/sys/kernel/tracing"
+#define TRACE_BIOS	TRACING "/events/block/block_bio_queue/enable"
+
+/* Since the last call. The module sends no other I/O. */
 static long new_flushes(void)
 {
-	FILE *stat = fopen(attribute("stat"), "r");
-	static long writes;
-	long before = writes;
+	FILE *trace = fopen(TRACING "/trace", "r");
+	char line[256];
+	long count = 0;
 
-	EQUAL(fscanf(stat, "%*d %*d %*d %*d %ld", &writes), 1);
-	fclose(stat);
-	return writes - before;
+	while (fgets(line, sizeof(line), trace))
+		count += strstr(line, "block_bio_queue") && strstr(line, " FW");
+	fclose(trace);
+	close(OK(open(TRACING "/trace", O_WRONLY | O_TRUNC)));
+	return count;
 }
 
 TEST_PERSISTENT(syncing_flushes_the_device)
@@ -122,7 +127,9 @@ TEST_PERSISTENT(syncing_flushes_the_device)
 	int window = window_onto(fd, PAGE, READ_WRITE);
 	char *memory = map(fd, PAGE, RW);
 
-	write_text(attribute("queue/iostats"), "1");
+	if (access(TRACE_BIOS, F_OK) && mount("none", TRACING, "tracefs", 0, NULL))
+		skip("needs tracepoints");
+	write_text(TRACE_BIOS, "1");
 	new_flushes();
 	EQUAL(pwrite(fd, "x", 1, 0), 1);
 	EQUAL(new_flushes(), 0);
@@ -146,7 +153,7 @@ TEST_PERSISTENT(syncing_flushes_the_device)
 	OK(chdir("/"));
 	OK(umount(STORE_PATH));
 	EQUAL(new_flushes() > 0, expected);
-	write_text(attribute("queue/iostats"), "0");
+	write_text(TRACE_BIOS, "0");
 }
 
 /* Opening /dev/snapshot is the first step of hibernation, and closing it calls that off. */

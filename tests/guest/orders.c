@@ -23,7 +23,7 @@ TEST(a_path_is_one_page_per_level)
 static void attach_whole(unsigned int order)
 {
 	size_t length = span(order), stride = length / 8;
-	int fd = new_file(length);
+	int fd = new_file(length), slots = order < 3 || has_wide_slots() ? 1 : 8;
 
 	/* The writer's faults build the tree; the others find it there. */
 	for (int process = 0; process < 3; process++) {
@@ -35,8 +35,8 @@ static void attach_whole(unsigned int order)
 			if (!process)
 				stamp(memory + PAGE, length - PAGE, stride, order);
 			check_stamps(memory + PAGE, length - PAGE, stride, order);
-			EQUAL(stat_of(fd).attachments, 1);
-			BETWEEN(table_bytes() - before, 0, 3 * PAGE);
+			EQUAL(stat_of(fd).attachments, slots);
+			BETWEEN(table_bytes() - before, 0, slots * 3 * PAGE);
 
 			OK(munmap(memory, length));
 			EQUAL(stat_of(fd).attachments, 0);
@@ -95,7 +95,7 @@ TEST(a_process_gets_four_slots_of_order_4)
 		long before = stat_of(fd).attachments;
 
 		stamp(map(fd, span(4), RW), 2 * GIB, GIB, 1);
-		EQUAL(stat_of(fd).attachments - before, mapping < 4 ? 1 : 2);
+		EQUAL(stat_of(fd).attachments - before, mapping < 4 && has_wide_slots() ? 1 : 2);
 	}
 }
 

@@ -310,3 +310,18 @@ TEST_PERSISTENT(what_a_device_cannot_do_is_refused)
 	OK(unshare(CLONE_NEWUSER | CLONE_NEWNS));
 	FAILS(mount(store_device, "m", "morselfs", 0, NULL), EPERM);
 }
+
+/* Such a store must still mount, as the option may be in /etc/fstab from before an upgrade. */
+TEST_PERSISTENT(without_huge_leaves_the_option_does_nothing)
+{
+	int fd;
+
+	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))
+		FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "huge=always"), EINVAL);
+	else
+		remount("huge=always");
+	fd = file_of(2 * MIB, 'a');
+	EQUAL(peek(map(fd, 2 * MIB, RW)), 'a');
+	EQUAL(stat_of(fd).huge_leaves, has_huge_leaves());
+	EQUAL(stat_of(fd).huge, has_huge_leaves() ? MORSEL_HUGE_ALWAYS : MORSEL_HUGE_NEVER);
+}

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Linux splits, merges and locks a shared mapping as on tmpfs, whatever is attached in it. */
+/*
+ * Linux splits, merges and locks a shared mapping as on tmpfs, whatever is attached in it. But
+ * where it has guard regions, a mapping needs VM_MIXEDMAP to attach; see guards.c.
+ */
 #include <linux/userfaultfd.h>
 #include <sys/syscall.h>
 
@@ -10,22 +13,15 @@
 /* UFFD_FEATURE_WP_ASYNC, which the C library's headers may predate. */
 #define UFFD_WP_ASYNC	(1 << 15)
 
-/* How many lines of /proc/self/smaps start with @start and have @word. */
-static int count_lines(const char *start, const char *word)
-{
-	FILE *file = fopen("/proc/self/smaps", "r");
-	char line[512];
-	int count = 0;
-
-	while (fgets(line, sizeof(line), file))
-		count += !strncmp(line, start, strlen(start)) && strstr(line, word);
-	fclose(file);
-	return count;
-}
-
 static int count_pieces(void)
 {
-	return count_lines("", STORE_PATH);
+	return count_smaps_lines("", STORE_PATH);
+}
+
+static void need_plain_mappings(void)
+{
+	if (on_morselfs && has_guard_regions())
+		skip("mappings have VM_MIXEDMAP on this kernel");
 }
 
 static void change_piece(char *piece, size_t length, int how, bool undo)
@@ -66,9 +62,10 @@ static void check_merging(size_t length)
 
 TEST_LIKE_TMPFS(pieces_merge_again)
 {
+	need_plain_mappings();
 	check_merging(LENGTH);
 	check_merging(2 * GIB);
-	if (has_features)
+	if (has_huge_leaves())
 		remount("huge=always");
 	check_merging(LENGTH);
 	check_merging(2 * GIB);
@@ -76,6 +73,7 @@ TEST_LIKE_TMPFS(pieces_merge_again)
 
 TEST_LIKE_TMPFS(a_write_barrier_keeps_few_mappings)
 {
+	need_plain_mappings();
 	for (size_t length = GIB; length <= TIB; length *= 1024) {
 		char *memory = map(new_file(length), length, RW);
 
@@ -102,7 +100,8 @@ TEST_LIKE_TMPFS(mappings_side_by_side_become_one)
 		OK(mmap(memory + at % LENGTH, MIB, RW, MAP_SHARED | MAP_FIXED, fd, at % LENGTH));
 		memory[at % LENGTH] = 1;
 	}
-	EQUAL(count_pieces(), 1);
+	/* A piece gets VM_MIXEDMAP at a fault once it holds 2 MiB. */
+	EQUAL(count_pieces(), on_morselfs && has_guard_regions() ? 4 : 1);
 	stamp(memory, LENGTH, PAGE, 1);
 	if (on_morselfs)
 		EQUAL(stat_of(fd).attachments, 4);
@@ -119,7 +118,7 @@ TEST(pieces_that_merge_still_copy_on_write)
 	snapshot = snapshot_of(fd);
 	check_stamps(memory + PAGE, LENGTH - PAGE, PAGE, 1 + PAGE);
 	OK(madvise(memory, PAGE, MADV_NORMAL));
-	EQUAL(count_pieces(), 1);
+	EQUAL(count_pieces(), has_guard_regions() ? 2 : 1);
 	stamp(memory, LENGTH, PAGE, 2);
 	check_stamps(map(snapshot, LENGTH, PROT_READ), LENGTH, PAGE, 1);
 }
@@ -128,6 +127,7 @@ TEST_LIKE_TMPFS(a_locked_mapping_cannot_be_erased)
 {
 	char *memory = map(new_file(GIB), GIB, RW);
 
+	need_plain_mappings();
 	stamp(memory, LENGTH, PAGE, 1);
 	OK(mlock(memory, LENGTH));
 	EQUAL(read_field("/proc/self/status", "VmLck:"), LENGTH / KIB);
@@ -145,9 +145,10 @@ TEST_LIKE_TMPFS(a_child_shows_no_flag_of_ours)
 
 	stamp(memory, LENGTH, PAGE, 1);
 	IN_CHILD {
-		EQUAL(count_lines("VmFlags:", " wf "), 0);
+		EQUAL(count_smaps_lines("VmFlags:", " wf "), 0);
 		check_stamps(memory, LENGTH, PAGE, 1);
-		EQUAL(count_lines("VmFlags:", " mm "), 0);
+		if (!has_guard_regions())
+			EQUAL(count_smaps_lines("VmFlags:", " mm "), 0);
 	}
 }
 
@@ -162,10 +163,19 @@ static bool is_unwritten(char *address)
 	return entry >> 57 & 1;
 }
 
+/* A mapping that userfaultfd takes: with VM_MIXEDMAP it might not, so it is misaligned there. */
+static char *map_for_userfaultfd(int fd, size_t length)
+{
+	if (!has_guard_regions() || !has_wide_slots())
+		return map(fd, length, RW);
+	return (char *)OK(mmap(reserve_aligned(length + PAGE, 2 * MIB) + PAGE, length, RW,
+			       MAP_SHARED | MAP_FIXED, fd, 0));
+}
+
 TEST_LIKE_TMPFS(userfaultfd_tracks_writes)
 {
 	int fd = new_file(GIB), faults = OK(syscall(SYS_userfaultfd, 0));
-	char *memory = map(fd, GIB, RW), *other = map(fd, GIB, RW);
+	char *memory = map_for_userfaultfd(fd, GIB), *other = map(fd, GIB, RW);
 	struct uffdio_range range = { (uintptr_t)memory, LENGTH };
 
 	stamp(memory, 4 * PAGE, PAGE, 1);
@@ -187,7 +197,7 @@ TEST_LIKE_TMPFS(userfaultfd_tracks_writes)
 TEST_LIKE_TMPFS(another_process_splits_it_through_userfaultfd)
 {
 	int faults = OK(syscall(SYS_userfaultfd, 0));
-	char *memory = map(file_of(LENGTH, 'a'), LENGTH, RW);
+	char *memory = map_for_userfaultfd(file_of(LENGTH, 'a'), LENGTH);
 	struct uffdio_range range = { (uintptr_t)memory, LENGTH };
 
 	OK(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API, UFFD_WP_ASYNC, 0 }));

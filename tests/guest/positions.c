@@ -163,7 +163,9 @@ TEST_LIKE_TMPFS(any_offset_is_a_position)
 	FAILS(lseek(dirfd(dir), -1, SEEK_SET), EINVAL);
 	FAILS(lseek(dirfd(dir), 0, SEEK_END), EINVAL);
 	EQUAL(lseek(dirfd(dir), (1L << 62) + 3, SEEK_SET), (1L << 62) + 3);
-	EQUAL(count_rest(dir), 0);
+	/* The tmpfs of Linux 6.18 starts anew there. */
+	if (on_morselfs)
+		EQUAL(count_rest(dir), 0);
 	seekdir(dir, 2);
 	EQUAL(count_rest(dir), 3);
 }

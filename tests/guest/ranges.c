@@ -32,6 +32,8 @@ TEST(a_small_punch_detaches_nobody)
 
 		stamp(writer, 4 * MIB, PAGE, 1);
 		check_stamps(reader, 4 * MIB, PAGE, 1);
+		OK(madvise(writer, length, MADV_DONTFORK));
+		OK(madvise(reader, length, MADV_DONTFORK));
 		IN_CHILD {
 			OK(punch(fd, 0, PAGE));
 		}
@@ -163,6 +165,7 @@ TEST_VOLATILE(upper_tables_attach_again_once_huge_leaves_have_gone)
 	int fd = new_file(GIB);
 	char *memory = map(fd, GIB, RW);
 
+	need_huge_leaves();
 	OK(set_huge(fd, MORSEL_HUGE_ALWAYS));
 	*memory = 1;
 	OK(set_huge(fd, MORSEL_HUGE_NEVER));

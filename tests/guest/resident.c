@@ -132,7 +132,7 @@ TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_fills_a_file)
 	check_only_the_hog_dies(fill_densely);
 	check_only_the_hog_dies(fill_sparsely);
 	check_only_the_hog_dies(read_holes);
-	if (has_features)
+	if (has_huge_leaves())
 		remount("huge=always");
 	check_only_the_hog_dies(fill_densely);
 }
@@ -143,7 +143,7 @@ TEST_VOLATILE_LIKE_TMPFS(the_oom_killer_takes_who_has_filled_a_file_and_maps_it)
 	check_only_the_hog_dies(reserve_while_mapped);
 	check_only_the_hog_dies(write_first);
 	check_only_the_hog_dies(map_twice);
-	if (has_features)
+	if (has_huge_leaves())
 		remount("huge=always");
 	check_only_the_hog_dies(reserve_first);
 }
@@ -179,6 +179,13 @@ TEST_VOLATILE_LIKE_TMPFS(rss_follows_the_frames)
 	for (size_t at = MIB; at < 64 * MIB; at += 2 * MIB)
 		OK(mprotect(memory + at, PAGE, PROT_READ));
 	OK(mprotect(memory, 64 * MIB, RW));
+	CHECK_KIB(rss_kib(), 64 * MIB);
+	/* Its pieces have not merged, so mremap() needs a new one. */
+	if (has_guard_regions()) {
+		OK(munmap(memory, 64 * MIB));
+		memory = map(fd, 64 * MIB, RW);
+		check_stamps(memory, 64 * MIB, PAGE, 1);
+	}
 	memory = (char *)OK(mremap(memory, 64 * MIB, 64 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED,
 				   reserve_aligned(64 * MIB, GIB)));
 	CHECK_KIB(rss_kib(), 64 * MIB);
@@ -236,7 +243,7 @@ TEST_VOLATILE_LIKE_TMPFS(frames_show_as_shmem)
 	enter_cgroup("max");
 	stamp(map(fd, 16 * MIB, RW), 16 * MIB, PAGE, 1);
 	OK(fallocate(fd, 0, 16 * MIB, 16 * MIB));
-	if (has_features)
+	if (has_huge_leaves())
 		remount("huge=always");
 	OK(fallocate(new_file(0), 0, 0, 16 * MIB));
 	CHECK_KIB(shmem_kib() - before, 48 * MIB);

@@ -9,6 +9,7 @@ TEST(the_mmu_walks_what_another_process_populated)
 	char *memory = map(fd, GIB, RW);
 	long before;
 
+	OK(madvise(memory, GIB, MADV_DONTFORK));
 	memory[GIB - 1] = 1;
 	EQUAL(frame_number(memory + 64 * MIB), 0);
 	IN_CHILD {
@@ -87,10 +88,10 @@ TEST(fork_inherits_without_copying)
 	IN_CHILD {
 		BETWEEN(table_bytes(), 0, 256 * KIB);
 		check_stamps(memory, GIB, 2 * MIB, 1);
-		EQUAL(stat_of(fd).attachments, 2);
+		EQUAL(stat_of(fd).attachments, fork_detaches_the_parent() ? 1 : 2);
 		IN_CHILD {
 			stamp(memory, GIB, 2 * MIB, 2);
-			EQUAL(stat_of(fd).attachments, 3);
+			EQUAL(stat_of(fd).attachments, fork_detaches_the_parent() ? 1 : 3);
 		}
 	}
 	check_stamps(memory, GIB, 2 * MIB, 2);
@@ -125,7 +126,7 @@ TEST(a_mapping_outlives_the_others)
 		} else {
 			join(child);
 		}
-		EQUAL(stat_of(fd).attachments, 1);
+		EQUAL(stat_of(fd).attachments, !fork_detaches_the_parent());
 		check_stamps(memory, GIB, 16 * MIB, ending);
 	}
 }

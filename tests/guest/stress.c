@@ -294,8 +294,11 @@ static void protect(struct worker *worker)
 static void remap(struct worker *worker)
 {
 	size_t length = pick(worker, 2) ? 2 * GIB : (1 + pick(worker, 2048)) * PAGE;
+	char *moved = mremap(worker->memory, worker->length, length, MREMAP_MAYMOVE);
 
-	worker->memory = (char *)OK(mremap(worker->memory, worker->length, length, MREMAP_MAYMOVE));
+	if (moved == MAP_FAILED && errno == ENOMEM && !mappings_grow_in_place())
+		return;
+	worker->memory = (char *)OK(moved);
 	worker->length = length;
 }
 

@@ -12,7 +12,7 @@ static void *trim(void *unused)
 {
 	char *memory = map_at(-1, 0, 32 * MIB, RW, MAP_PRIVATE | MAP_ANONYMOUS);
 
-	OK(madvise(memory, 32 * MIB, MADV_NOHUGEPAGE));
+	CHECK(!madvise(memory, 32 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
 	for (;;) {
 		stamp(memory, 32 * MIB, MIB, 1);
 		OK(madvise(memory, 32 * MIB, MADV_DONTNEED));

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-DIRECTORIES = ["apps", "deb", "docs", "translation", "user/host", "vm"]
+DIRECTORIES = ["apps", "deb", "docs", "kernels", "translation", "user/host", "vm"]
 
 
 def run_pytest(*arguments, **variables):

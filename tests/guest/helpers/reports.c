@@ -37,6 +37,19 @@ long read_field(const char *path, const char *field)
 	FAIL("cannot read '%s' from %s", field, path);
 }
 
+/* How many lines of /proc/self/smaps start with @start and have @word. */
+int count_smaps_lines(const char *start, const char *word)
+{
+	FILE *file = fopen("/proc/self/smaps", "r");
+	char line[512];
+	int count = 0;
+
+	while (fgets(line, sizeof(line), file))
+		count += !strncmp(line, start, strlen(start)) && strstr(line, word);
+	fclose(file);
+	return count;
+}
+
 void write_text(const char *path, const char *text)
 {
 	int fd = open(path, O_WRONLY);

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+/* A driver that wants a page for itself splits the 2 MiB entry first. test_hmm is such a driver. */
+#include "huge.h"
+
+/* From Linux's lib/test_hmm_uapi.h, which is not installed. */
+struct hmm_command {
+	uint64_t address, buffer, pages, copied, faults;
+};
+
+#define HMM_EXCLUSIVE	_IOWR('H', 0x05, struct hmm_command)
+
+static int open_driver(void)
+{
+	if (system("modprobe -q test_hmm"))
+		skip("needs test_hmm");
+	return OK(open("/dev/hmm_dmirror0", O_RDWR));
+}
+
+/* Linux gives a device only anonymous memory, but finds that out after the split. */
+static void ask_for(int driver, char *page)
+{
+	char buffer[PAGE];
+	struct hmm_command command = { (uintptr_t)page, (uintptr_t)buffer, 1, 0, 0 };
+
+	CHECK(ioctl(driver, HMM_EXCLUSIVE, &command));
+}
+
+TEST_VOLATILE(nothing_attaches_while_a_driver_may_be_splitting)
+{
+	int driver = open_driver(), fd = huge_file(HUGE);
+	char *memory = map_stamped(fd, HUGE, HUGE);
+
+	ask_for(driver, memory);
+	EQUAL(stat_of(fd).attachments, 0);
+	check_stamps(memory, HUGE, PAGE, 1);
+	CHECK(is_huge(memory));
+}
+
+static void *keep_reading(void *memory)
+{
+	for (;;)
+		peek((char *)memory + MIB);
+	return NULL;
+}
+
+TEST_VOLATILE(faults_race_with_a_driver)
+{
+	int driver = open_driver(), fd = huge_file(HUGE);
+	char *memory = map_stamped(fd, HUGE, HUGE), *witness = map(fd, HUGE, PROT_READ);
+	pthread_t reader;
+
+	EQUAL(pthread_create(&reader, NULL, keep_reading, memory), 0);
+	for (int round = 0; round < 1000; round++) {
+		OK(madvise(memory, HUGE - PAGE, MADV_DONTNEED));
+		peek(memory);
+		ask_for(driver, memory);
+	}
+	check_stamps(witness, HUGE, PAGE, 1);
+	CHECK(is_huge(witness));
+	BETWEEN(stat_of(fd).attachments, 1, 2);
+}
