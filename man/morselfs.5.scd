@@ -126,7 +126,7 @@ Each is a file in _/sys/fs/morselfs/_ that holds a total for the machine.
 	Allocations in persistent stores that had to clear their own block.
 
 # LIMITS
-- The module needs Linux 6.12 on x86-64, from 6.12.122 on.
+- The module needs x86-64 and Linux 6.12 (from 6.12.85 on), 6.18 (from 6.18.8 on), 7.0 or 7.3.
 - A morsel is at most 256 TiB long.
 - Frames are never swapped or migrated. Except in a region or on a device, they
   are charged to the memory cgroup of whoever populates them, and count in that

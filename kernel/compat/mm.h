@@ -11,6 +11,7 @@
 #include <linux/swap.h>
 #include <linux/swapops.h>
 #include <linux/userfaultfd_k.h>
+#include <linux/version.h>
 
 #ifndef MORSEL_HAVE_MM_FLAGS_TEST
 #define mm_flags_test(flag, mm)		test_bit(flag, &(mm)->flags)
@@ -44,18 +45,17 @@
 static inline bool morsel_vma_may_have_guards(struct vm_area_struct *vma)
 {
 #ifdef VM_MAYBE_GUARD
-	return vma->vm_flags & VM_MAYBE_GUARD;
-#else
-	return vma->anon_vma;
+	if (vma->vm_flags & VM_MAYBE_GUARD)
+		return true;
 #endif
+	return vma->anon_vma;
 }
 
-/* Whether fork() goes by the child's flags, and not the parent's, to see if it copies entries. */
-#ifdef VM_COPY_ON_FORK
-#define MORSEL_FORK_ASKS_CHILD		true
-#else
-#define MORSEL_FORK_ASKS_CHILD		false
-#endif
+/*
+ * Whether fork() goes by the child's flags, and not the parent's, to see if it copies entries.
+ * No header shows that: 6.18.y got VM_COPY_ON_FORK without it. False is safe on any kernel.
+ */
+#define MORSEL_FORK_ASKS_CHILD		(LINUX_VERSION_CODE >= KERNEL_VERSION(7, 0, 0))
 
 /* That came as a stable fix. Where the test is out of sight, VM_UFFD_RWP shows a later kernel. */
 static inline bool morsel_userfaultfd_refuses_mixedmap(void)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Refuses a kernel that has not been audited, and finds out what the headers of any other offer.
-# Distributions backport, so nothing else goes by the version.
+# Distributions backport, so the version is the last resort.
 
 morselfs-refusal := $(shell sh $(src)/compat/check-release $(KERNELVERSION))
 ifneq ($(morselfs-refusal),)

@@ -165,7 +165,7 @@ int morselfs_parse_option(struct fs_context *fc, struct fs_parameter *param)
 		if (!MORSEL_HAS_HUGE && result.uint_32 != MORSEL_HUGE_NEVER)
 			return invalfc(fc, "huge=: the module was built without huge leaves");
 		if (!MORSEL_CAN_HUGE && result.uint_32 != MORSEL_HUGE_NEVER)
-			return invalfc(fc, "huge=%s: this kernel has no transparent huge pages",
+			return invalfc(fc, "huge=%s: needs THP and no NO_PAGE_MAPCOUNT in Linux",
 				       param->string);
 		options->huge = result.uint_32;
 		return 0;

@@ -25,9 +25,23 @@ static pgprot_t entry_prot(struct vm_area_struct *vma, struct page *page)
 	return vm_get_page_prot(vma->vm_flags & ~(must_fault ? VM_SHARED : 0));
 }
 
-/* An entry that is there already is no error. */
+/* Whether a zap may have freed a leaf table of @mm since it had been flushed @count times. */
+static bool may_have_lost_table(struct mm_struct *mm, u64 count)
+{
+	if (mm_tlb_flush_pending(mm))
+		return true;
+	/* Pairs with dec_tlb_flush_pending(), which comes after the zap's flush. */
+	smp_rmb();
+	return morsel_flush_count(mm) != count;
+}
+
+/*
+ * An entry that is there already is no error. Nor is a table that MADV_DONTNEED frees meanwhile,
+ * which Linux reports as a lack of memory: the access faults again.
+ */
 static int insert_entry(struct vm_area_struct *vma, unsigned long addr, struct page *page)
 {
+	u64 flushes = morsel_flush_count(vma->vm_mm);
 	pgprot_t prot = entry_prot(vma, page);
 	int err;
 
@@ -35,6 +49,9 @@ static int insert_entry(struct vm_area_struct *vma, unsigned long addr, struct p
 	if (userfaultfd_wp(vma) && morsel_slot_take_marker(vma->vm_mm, addr))
 		prot = morsel_prot_uffd_wp(prot);
 	err = morsel_insert_page(vma, addr, page, prot);
+	if (err == -ENOMEM && IS_ENABLED(CONFIG_PT_RECLAIM) &&
+	    may_have_lost_table(vma->vm_mm, flushes))
+		return 0;
 	return err == -EBUSY ? 0 : err;
 }
 

@@ -8,6 +8,7 @@
  */
 #include <linux/hashtable.h>
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 
 #include "map/view.h"
 #include "morsel/revoke.h"
@@ -23,6 +24,7 @@ static void free_ended(struct work_struct *work)
 	struct morsel_process *process, *next;
 
 	llist_for_each_entry_safe(process, next, llist_del_all(&ended), ended) {
+		disable_work_sync(&process->writer);
 		mmu_interval_notifier_remove(&process->notifier);
 		mutex_destroy(&process->lock);
 		kfree_rcu(process, rcu);
@@ -77,6 +79,25 @@ static const struct mmu_interval_notifier_ops process_notifier_ops = {
 	.invalidate = process_invalidate,
 };
 
+/* A fault from user mode does this too, but memory that only KVM touches has none. */
+static void act_as_writer(struct work_struct *work)
+{
+	struct morsel_process *process = container_of(work, struct morsel_process, writer);
+	struct mm_struct *mm = process->notifier.mm;
+	struct morsel_view *view;
+	unsigned long addr;
+
+	if (!mmget_not_zero(mm))
+		return;
+	mmap_write_lock(mm);
+	mutex_lock(&process->lock);
+	for (addr = 0; (view = morsel_view_find(process, addr, ULONG_MAX)); addr = view->end)
+		WRITE_ONCE(view->awaits_writer, false);
+	mutex_unlock(&process->lock);
+	mmap_write_unlock(mm);
+	mmput_async(mm);
+}
+
 /* The result, which may be NULL, is valid while the caller keeps @mm from exiting. */
 struct morsel_process *morsel_process_find(struct mm_struct *mm)
 {
@@ -102,6 +123,7 @@ struct morsel_process *morsel_process_get(struct mm_struct *mm)
 		return NULL;
 	init_rwsem(&process->entry_lock);
 	mutex_init(&process->lock);
+	INIT_WORK(&process->writer, act_as_writer);
 	spin_lock_init(&process->views_lock);
 	if (mmu_interval_notifier_insert_locked(&process->notifier, mm, 0, TASK_SIZE_MAX,
 						&process_notifier_ops)) {

@@ -29,6 +29,7 @@ struct morsel_revocation;
  * @moved: the resident pages that the last unmapping has dropped, for mremap()
  * @wide_start: with @wide_end, spans the slots of orders 3 and 4 that KVM may know of
  * @wide_end: or 0
+ * @writer: takes mmap_lock for the views that await a writer
  * @link: in the table of all processes
  * @ended: in the list of those that are to be freed
  * @rcu: for lookups in that table
@@ -42,6 +43,7 @@ struct morsel_process {
 	unsigned long moved;
 	unsigned long wide_start;
 	unsigned long wide_end;
+	struct work_struct writer;
 	struct hlist_node link;
 	struct llist_node ended;
 	struct rcu_head rcu;

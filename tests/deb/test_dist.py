@@ -19,6 +19,7 @@ RELEASES = {
     "7.3-amd64": True,
     "7.3.8-200.fc45.x86_64": True,
     "6.12.84": False,
+    "6.18.7": False,
     "6.12.0-124.8.1.el10_1.x86_64": False,
     "6.12-rc1": False,
     "6.1.195": False,
@@ -38,7 +39,7 @@ def source(tmp_path_factory):
     return next(root.glob("usr/src/morselfs-*"))
 
 
-def dkms_conf(source, script, release="6.18.1"):
+def dkms_conf(source, script, release="6.18.9"):
     command = ["bash", "-c", f'kernelver=$1; . "$0"; {script}', source / "dkms.conf", release]
     return subprocess.check_output(command, text=True, timeout=60).split()
 

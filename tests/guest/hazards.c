@@ -108,6 +108,11 @@ HAZARD(exec)
 	OK(execl("/bin/true", "true", NULL));
 }
 
+static bool linux_flushes(void)
+{
+	return byte_at(OK(open("/sys/module/morselfs/parameters/linux_flushes", O_RDONLY)), 0) == 'Y';
+}
+
 /* The same path as the OOM reaper's. On our CPU, the child cannot exit before us. */
 HAZARD(reap)
 {
@@ -128,9 +133,14 @@ HAZARD(reap)
 	pidfd = OK(pidfd_open(child, 0));
 	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	OK(kill(child, SIGKILL));
-	OK(syscall(SYS_process_mrelease, pidfd, 0));
 	/* Only a mapping of a read-only descriptor counts as private, and is reaped. */
-	EQUAL(stat_of(victim->fd).attachments, victim->prot == RW ? 4 : 3);
+	if (victim->prot != RW && linux_flushes()) {
+		FAILS(syscall(SYS_process_mrelease, pidfd, 0), EAGAIN);
+		EQUAL(stat_of(victim->fd).attachments, 4);
+	} else {
+		OK(syscall(SYS_process_mrelease, pidfd, 0));
+		EQUAL(stat_of(victim->fd).attachments, victim->prot == RW ? 4 : 3);
+	}
 	OK(waitpid(child, NULL, 0));
 }
 
@@ -325,6 +335,9 @@ TEST(faults_race_with_dontneed)
 		for (int round = 1; round <= 300; round++) {
 			stamp(memory, 2 * DATA, 8 * STRIDE, round);
 			check_stamps(memory, 2 * DATA, 8 * STRIDE, round);
+			/* Unlike the process's own access, this fails if its fault does. */
+			for (size_t at = 8; at < 2 * DATA; at += 8 * STRIDE)
+				EQUAL(pread(snapshot, memory + at, 8, 0), 8);
 		}
 	}
 	BETWEEN(table_bytes() - tables, -16 * (long)PAGE, 16 * PAGE);

@@ -36,6 +36,21 @@ TEST_VOLATILE(nothing_attaches_while_a_driver_may_be_splitting)
 	CHECK(is_huge(memory));
 }
 
+/* A zap of just 2 MiB looks like a split. A VM's memory takes no fault from user mode. */
+TEST_VOLATILE(the_kernel_attaches_again_after_what_looks_like_a_split)
+{
+	int fd = huge_file(HUGE), zeroes = OK(open("/dev/zero", O_RDONLY)), tries = PATIENCE;
+	char *memory = map_stamped(fd, HUGE, HUGE);
+
+	OK(madvise(memory, HUGE, MADV_DONTNEED));
+	while (!stat_of(fd).attachments) {
+		CHECK(--tries);
+		usleep(10000);
+		OK(madvise(memory, PAGE, MADV_DONTNEED));
+		EQUAL(read(zeroes, memory, 1), 1);
+	}
+}
+
 static void *keep_reading(void *memory)
 {
 	for (;;)

@@ -279,7 +279,7 @@ def test_doctor_wants_a_kernel_that_takes_the_module(mishaps, release, status):
 
 
 def test_doctor_warns_of_kernels_that_will_boot_without_the_module(tmp_path):
-    ready, unbuilt, headless, unaudited = "6.12.117+deb13-amd64", "6.18.1", "7.3.8", "7.1.13"
+    ready, unbuilt, headless, unaudited = "6.12.117+deb13-amd64", "6.18.9", "7.3.8", "7.1.13"
     (tmp_path / "boot").mkdir()
     (tmp_path / "boot/vmlinuz-0-rescue").touch()
     for release in ready, unbuilt, headless, unaudited:
