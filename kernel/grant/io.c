@@ -315,6 +315,7 @@ struct file *morselfs_grant_create(struct file *from, u32 rights, pgoff_t first,
 	inode->i_op = &grant_inode_operations;
 	inode->i_fop = &grant_operations;
 	inode->i_opflags &= ~IOP_XATTR;
+	inode->i_flags |= file_inode(from)->i_flags & MORSEL_DEVICE_INODE_FLAGS;
 	/* An upper bound, for copy_file_range(), which does not ask ->getattr(). */
 	inode->i_size = range_end(&wanted);
 	return morselfs_open_new(mnt, inode, rights);

@@ -163,3 +163,14 @@ TEST_LIKE_TMPFS(pinned_frames_outlive_eviction)
 	device_copy(BUS_SECOND, BUS_FIRST + PAGE);
 	check_chunk(scratch, 1);
 }
+
+TEST_PERSISTENT(a_pin_of_persistent_memory_returns)
+{
+	char *reader = map(file_of(LENGTH, 'a'), LENGTH, PROT_READ);
+
+	open_device();
+	if (pins_frames_of_devices())
+		OK(expose(reader, BUS_FIRST, DEVICE_READS));
+	else
+		FAILS(expose(reader, BUS_FIRST, DEVICE_READS), EOPNOTSUPP);
+}

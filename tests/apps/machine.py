@@ -50,9 +50,6 @@ def counter(name):
 
 def c_tests(source):
     """The names under which the suite knows the tests of a C file."""
-    found = re.findall(r"^TEST(_LIKE_TMPFS)?\((\w+)\)", (HERE / source).read_text(), re.MULTILINE)
-    return [
-        f"{Path(source).stem}.{name}{store}"
-        for like_tmpfs, name in found
-        for store in (["", "@tmpfs"] if like_tmpfs else [""])
-    ]
+    stores = {"": [""], "_LIKE_TMPFS": ["", "@tmpfs"], "_PERSISTENT": ["@pmem"]}
+    found = re.findall(r"^TEST(\w*)\((\w+)\)", (HERE / source).read_text(), re.MULTILINE)
+    return [f"{Path(source).stem}.{name}{store}" for kind, name in found for store in stores[kind]]

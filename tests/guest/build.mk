@@ -53,11 +53,12 @@ ifeq ($(FEATURES),none)
 test-guest: all $(SUITE) module
 	$(call run_suite,--paging 5,11,10,'!*@tmpfs' $(patsubst '%,'!%,$(OF_FEATURES)))
 else
+# Only one kernel gets all four combinations of paging levels and PTI.
 test-guest: all $(SUITE) module
 	$(if $(FEATURES),$(error the suite needs all features, or FEATURES=none))
 	$(call run_suite,--paging 5,1,10,'!*@pmem')
-	$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY))
-	$(call run_suite,--paging 4,3,10,$(IN_MEMORY))
+	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY)))
+	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 4,3,10,$(IN_MEMORY)))
 	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))

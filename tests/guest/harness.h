@@ -156,6 +156,7 @@ bool has_wide_slots(void);
 bool mappings_grow_in_place(void);
 bool fork_detaches_the_parent(void);
 bool refuses_madv_dofork(void);
+bool pins_frames_of_devices(void);
 bool has_huge_leaves(void);
 void need_huge_leaves(void);
 

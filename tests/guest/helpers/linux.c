@@ -53,6 +53,12 @@ bool refuses_madv_dofork(void)
 	return running() >= VERSION(7, 3, 0);
 }
 
+/* For the long term, and for reading. */
+bool pins_frames_of_devices(void)
+{
+	return running() < VERSION(6, 15, 0);
+}
+
 /* On the store of this test. */
 bool has_huge_leaves(void)
 {
