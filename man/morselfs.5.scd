@@ -87,6 +87,10 @@ A remount can change these.
 	default is half of RAM. It is fixed when the module is loaded; see
 	*modprobe.d*(5).
 
+*linux_flushes=*_bool_
+	For tests: leave every TLB flush to Linux, as is done for a process with a
+	global ASID. It is slower. The default is off.
+
 # COUNTERS
 Each is a file in _/sys/fs/morselfs/_ that holds a total for the machine.
 *morsel stat* shows the counters of one morsel.

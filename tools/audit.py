@@ -22,7 +22,7 @@ TOOLS = Path(__file__).resolve().parent
 SOURCES = """mm/**/*.c mm/*.h arch/x86/mm/*.c fs/*.c fs/proc/task_mmu.c io_uring/uring_cmd.c
     kernel/fork.c kernel/events/*.c kernel/futex/core.c kernel/sched/fair.c virt/kvm/*.c
     drivers/dax/super.c include/linux/*.h include/linux/sched/*.h include/linux/io_uring/*.h
-    include/asm-generic/*.h arch/x86/include/asm/*.h""".split()
+    include/asm-generic/*.h arch/x86/include/asm/*.h"""
 WALKS = re.compile(
     r"\b(_*pte_offset_map\w*|p[mu4g]d_offset|p[mu]d_(trans_huge_)?lock|pmdp_\w*(clear|collapse)\w*"
     r"|pmd_clear|walk_page_\w+|folio_walk_start|page_vma_mapped_walk|_*split_huge_p[mu]d\w*"
@@ -58,7 +58,8 @@ def read_kernel(tree: Path) -> Kernel:
     def lines(path: str) -> list[str]:
         return (tree / path).read_text(errors="replace").split("\n")
 
-    files = sorted({str(file.relative_to(tree)) for each in SOURCES for file in tree.glob(each)})
+    found = (file for pattern in SOURCES.split() for file in tree.glob(pattern))
+    files = sorted({str(file.relative_to(tree)) for file in found})
     options = "--output-format=json --language-force=C --kinds-C=dfps --fields=NFKSten --sort=no"
     attributes = "__must_hold+,__acquires+,__releases+,__cond_acquires+,__printf+,__alloc_size+"
     tags = subprocess.check_output(

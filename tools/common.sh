@@ -54,7 +54,7 @@ lock_cache() {
 }
 
 # cached NAME COMMAND...: print the directory NAME of the cache. If that is not complete, first
-# run the command in it, with its path in $dir.
+# run the command in it.
 cached() (
 	set -e
 	dir=$CACHE/$1

@@ -151,7 +151,7 @@ static inline void morsel_bias_folio(struct folio *folio, int bias)
 {
 	atomic_add(bias, &folio->_entire_mapcount);
 #ifdef CONFIG_MM_ID
-	/* Here Linux tests a bit instead. It clears that only when one process has all the count. */
+	/* Here Linux tests a bit instead. It clears that when one process has all the count. */
 	folio_lock_large_mapcount(folio);
 	if (atomic_add_return(bias, &folio->_large_mapcount) < 0)
 		folio->_mm_ids &= ~FOLIO_MM_IDS_SHARED_BIT;

@@ -4,25 +4,25 @@
 
 static struct host *host_of(struct inode *inode)
 {
-	return container_of(inode, struct host, info.vfs);
+	return container_of(inode, struct host, info.vnode.vfs);
 }
 
 struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t dev)
 {
 	struct host *host = calloc(1, sizeof(*host));
-	struct inode *inode = &host->info.vfs;
+	struct inode *inode = &host->info.vnode.vfs;
 	enum name name;
 
 	*inode = (struct inode){ .i_sb = sb, .i_mode = mode };
-	host->mapping.host = inode;
-	host->file = (struct file){ &host->mapping, &morselfs_persistent_file_operations };
+	inode->i_data.host = inode;
+	host->file = (struct file){ &inode->i_data, &morselfs_persistent_file_operations };
 	host->self.d_inode = inode;
 	for (name = 0; name < NR_NAMES; name++)
 		host->names[name] = (struct dentry){
 			&host->self, { view_name(name), strlen(view_name(name)) }
 		};
 	if (S_ISREG(mode))
-		host->info.morsel = morsel_create(&store.super.store, &host->mapping);
+		host->info.morsel = morsel_create(&store.super.store, &inode->i_data);
 	return inode;
 }
 
@@ -41,7 +41,7 @@ void inode_evict(enum ino file)
 	struct host *host = store.files[file];
 	struct morsel *morsel = host->info.morsel;
 
-	morselfs_drop_begin(&host->info.vfs);
+	morselfs_drop_begin(&host->info.vnode.vfs);
 	if (morsel) {
 		morsel_destroy(morsel);
 		check_equal(morsel->owner.frames, 0);
@@ -49,9 +49,9 @@ void inode_evict(enum ino file)
 		morsel_free_memory(morsel);
 	}
 	if (host->attribute)
-		check_equal(morselfs_save_xattr(&host->info.vfs, host->attribute, ATTRIBUTE_NAME,
-						NULL, 0, NULL), 0);
-	morselfs_drop_end(&host->info.vfs);
+		check_equal(morselfs_save_xattr(&host->info.vnode.vfs, host->attribute,
+						ATTRIBUTE_NAME, NULL, 0, NULL), 0);
+	morselfs_drop_end(&host->info.vnode.vfs);
 	free(host);
 	store.files[file] = NULL;
 }

@@ -53,7 +53,7 @@ void call_rename(enum ino dir, enum name name, enum ino new_dir, enum name new_n
 	if (!exchange)
 		model.new.names[dir][name] = NO_FILE;
 	call_begin(0);
-	check_equal(morselfs_save_rename(old, new, exchange ? new : NULL), 0);
+	check_equal(morselfs_save_rename(old, new, exchange ? new : NULL, new->d_inode), 0);
 	/* d_move() gives a dentry another name. Here the names stay, and the rest moves. */
 	swap(old->d_time, new->d_time);
 	swap(old->d_inode, new->d_inode);

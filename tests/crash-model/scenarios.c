@@ -187,7 +187,7 @@ static bool punch_in_place(unsigned int is_mapped)
 	fill_page(F, LEAF + 30);
 	fill_page(G, 0);
 	/* Upper tables that become empty then stay. */
-	store.files[F]->mapping.is_mapped = is_mapped;
+	file_vfs(F)->i_data.is_mapped = is_mapped;
 	session_crash_from_here();
 	call_punch(F, 56, 56 + SHORT_WRITE, NOT_EVICTED);
 	call_punch(G, 0, PAGE, IN_PLACE);

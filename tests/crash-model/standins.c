@@ -59,7 +59,6 @@ int morsel_unwatch_writes(struct morsel *morsel)
 }
 
 void morsel_watch_writes(struct address_space *mapping) { }
-void morsel_await_devices(struct morsel *morsel) { }
 void morsel_target_add(struct morsel *morsel, struct morsel_target *target) { }
 void morsel_target_remove(struct morsel *morsel, struct morsel_target *target) { }
 void morsel_rss_filled(struct morsel *morsel, unsigned long pages) { }

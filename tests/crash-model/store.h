@@ -14,7 +14,6 @@
 /* An inode, which is always open. */
 struct host {
 	struct morselfs_inode info;
-	struct address_space mapping;
 	struct file file;
 	struct dentry self;
 	struct dentry names[NR_NAMES];	/* in it; negative ones have no d_time */
@@ -32,7 +31,7 @@ extern struct store {
 
 static inline struct inode *file_vfs(enum ino file)
 {
-	return &store.files[file]->info.vfs;
+	return &store.files[file]->info.vnode.vfs;
 }
 
 static inline struct morsel *file_morsel(enum ino file)

@@ -395,7 +395,8 @@ static void try_every_way_to_write(char *memory, int device)
 	FAILS(syscall(SYS_futex, memory, FUTEX_WAKE_OP, 1, 1, memory,
 		      FUTEX_OP(FUTEX_OP_SET, 0, FUTEX_OP_CMP_EQ, 0)), EFAULT);
 	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-	EQUAL(io_uring_register_buffers(&ring, &buffer, 1), -EFAULT);
+	EQUAL(io_uring_register_buffers(&ring, &buffer, 1),
+	      store_device && !pins_frames_of_devices() ? -EOPNOTSUPP : -EFAULT);
 
 	child = spawn();
 	if (!child) {
@@ -468,6 +469,9 @@ TEST_LIKE_TMPFS(core_dumps_hold_the_data)
 
 	write_text("/proc/sys/kernel/core_pattern", "core");
 	write_text("/proc/sys/kernel/core_uses_pid", "0");
+	/* A file with S_DAX has a bit of its own. */
+	if (store_device && !pins_frames_of_devices())
+		write_text("/proc/self/coredump_filter", "0x133");
 	memset(memory + 3 * MIB, 'D', PAGE);
 	child = spawn();
 	if (!child) {

@@ -383,7 +383,7 @@ TEST(ioctls)
 	BETWEEN(successes, ROUNDS / 20, ROUNDS / 2);
 	for (size_t nr = _IOC_NR(MORSEL_IOC_GRANT); nr <= _IOC_NR(MORSEL_IOC_COLLAPSE); nr++)
 		EQUAL(!!by_request[nr],
-		      nr < _IOC_NR(MORSEL_IOC_SET_HUGE) ? has_features : has_huge_leaves());
+		      has_features && (nr < _IOC_NR(MORSEL_IOC_SET_HUGE) || has_thp()));
 }
 
 static void make_options(char *text)

@@ -69,7 +69,7 @@ TEST(splitting_for_ever_takes_a_bounded_number_of_vmas)
 
 	need_guards();
 	for (size_t at = 0; at < 4000 * PAGE; at += PAGE) {
-		peek(last);
+		*last = 1;
 		EQUAL(stat_of(fd).attachments > 0, at <= 1024 * PAGE);
 		OK(mprotect(memory + at, PAGE, PROT_READ));
 		OK(mprotect(memory + at, PAGE, RW));

@@ -108,9 +108,11 @@ HAZARD(exec)
 	OK(execl("/bin/true", "true", NULL));
 }
 
-static bool linux_flushes(void)
+static bool leaves_flushes_to_linux(void)
 {
-	return byte_at(OK(open("/sys/module/morselfs/parameters/linux_flushes", O_RDONLY)), 0) == 'Y';
+	int fd = OK(open("/sys/module/morselfs/parameters/linux_flushes", O_RDONLY));
+
+	return byte_at(fd, 0) == 'Y';
 }
 
 /* The same path as the OOM reaper's. On our CPU, the child cannot exit before us. */
@@ -134,7 +136,7 @@ HAZARD(reap)
 	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	OK(kill(child, SIGKILL));
 	/* Only a mapping of a read-only descriptor counts as private, and is reaped. */
-	if (victim->prot != RW && linux_flushes()) {
+	if (victim->prot != RW && leaves_flushes_to_linux()) {
 		FAILS(syscall(SYS_process_mrelease, pidfd, 0), EAGAIN);
 		EQUAL(stat_of(victim->fd).attachments, 4);
 	} else {
@@ -161,8 +163,8 @@ HAZARD(move)
 HAZARD(split)
 {
 	OK(madvise(victim->memory + MIB, PAGE, MADV_RANDOM));
-	/* With transparent huge pages Linux calls the notifier, in case it has an entry to split. */
-	if (!access("/sys/kernel/mm/transparent_hugepage", F_OK))
+	/* With THP, Linux calls the notifier in case it has an entry to split. */
+	if (has_thp())
 		EQUAL(stat_of(victim->fd).attachments, 2);
 	OK(munmap(victim->memory + MIB + PAGE, PAGE));
 }
@@ -251,7 +253,7 @@ HAZARD(migrate)
 	OK(syscall(SYS_mbind, victim->memory, victim->length, MPOL_BIND, &nodes, 2,
 		   MPOL_MF_MOVE_ALL));
 	OK(syscall(SYS_move_pages, 0, 1, &page, &node, &status, MPOL_MF_MOVE_ALL));
-	EQUAL(status, store_device ? -ENOENT : 0);
+	EQUAL(status, !store_device ? 0 : pins_frames_of_devices() ? -ENOENT : -EFAULT);
 	OK(syscall(SYS_migrate_pages, 0, 2, &nodes, &nodes));
 }
 
@@ -283,7 +285,7 @@ HAZARD(guard)
 {
 	FAILS(madvise(victim->memory + PAGE, PAGE, GUARD_INSTALL), EINVAL);
 	FAILS(madvise(victim->memory + victim->length - PAGE, PAGE, GUARD_INSTALL), EINVAL);
-	EQUAL(peek(victim->memory + PAGE), 0);
+	EQUAL(frame_number(victim->memory + PAGE) > 0, on_huge);
 }
 
 HAZARD(userfaultfd)

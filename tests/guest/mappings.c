@@ -268,15 +268,15 @@ static bool is_refused_here(int advice)
 
 TEST_LIKE_TMPFS(every_madvise)
 {
-	bool has_thp = !access("/sys/kernel/mm/transparent_hugepage", F_OK);
 	int fd = stamped_file(GIB, 8 * MIB);
 	char *other = map(fd, GIB, RW);
 
 	for (int i = 0; i < 4 * (COLLAPSE + 1); i++) {
 		int advice = i / 4, result;
 		char *memory = map(fd, 8 * MIB, i & 1 ? RW : PROT_READ);
+		bool is_about_thp = advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE;
 		bool refused = (advice > MADV_DONTNEED && advice <= MADV_FREE) ||
-			       (!has_thp && (advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE)) ||
+			       (is_about_thp && !has_thp()) ||
 			       advice == MADV_WIPEONFORK ||
 			       (advice == MADV_POPULATE_WRITE && !(i & 1)) ||
 			       (on_morselfs && is_refused_here(advice));

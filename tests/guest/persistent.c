@@ -317,7 +317,7 @@ TEST_PERSISTENT(without_huge_leaves_the_option_does_nothing)
 {
 	int fd;
 
-	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))
+	if (!has_thp())
 		FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "huge=always"), EINVAL);
 	else
 		remount("huge=always");

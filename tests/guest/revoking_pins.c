@@ -325,6 +325,8 @@ TEST(a_direct_read_in_flight_is_found)
 	enum { ATTACHED, LINKED, COPIED, NESTED, ROUTES };
 	int device = direct_device(file_of(MIB, 'd'));
 
+	if (store_device && !takes_direct_io_to_a_device_and_ram())
+		skip("this kernel warns of such a read");
 	for (int i = 0; i < ROUTES * OUTCOMES; i++) {
 		int route = i / OUTCOMES, outcome = i % OUTCOMES, copy = -1;
 		int fd = new_file(LENGTH), grant = grant_of(fd, READ_WRITE), held = grant;

@@ -164,7 +164,8 @@ def test_array_of_a_grant_stays_revocable(m, needs_module):
 
 def test_message_neither_loses_an_array_nor_keeps_its_morsel_open():
     with support.make(b"ab") as m:
-        message, handle, left = ForkingPickler.dumps(m.array()), pickle.dumps(m.array()), held(m)
+        message = bytes(ForkingPickler.dumps(m.array()))
+        handle, left = pickle.dumps(m.array()), held(m)
         assert bytes(pickle.loads(handle)) == b"ab"
     assert bytes(pickle.loads(message)) == b"ab"
     assert not left()

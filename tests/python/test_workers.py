@@ -108,7 +108,7 @@ def test_grant_is_not_widened(call, m, needs_module):
 
 def test_message_keeps_the_morsel_until_it_is_loaded():
     with support.make(b"in flight") as m:
-        message, left = ForkingPickler.dumps(m), held(m)
+        message, left = bytes(ForkingPickler.dumps(m)), held(m)
     with pickle.loads(message) as loaded:
         assert loaded.map() == b"in flight"
         assert not os.get_inheritable(loaded.fileno())

@@ -23,6 +23,7 @@
 #define CONFIG_MORSELFS_pmem		1
 #define CONFIG_MORSELFS_window		0
 #define MORSEL_CAN_HUGE			1
+#define MORSEL_PAGE_DEVMAP		1
 
 #define __init
 #define __user

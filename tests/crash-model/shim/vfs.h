@@ -26,7 +26,6 @@ struct super_block {
 struct address_space {
 	struct inode *host;
 	const struct address_space_operations *a_ops;
-	void *i_private_data;
 	struct rw_semaphore i_mmap_rwsem;
 	bool is_mapped;
 };
@@ -41,6 +40,7 @@ struct inode {
 	struct rw_semaphore i_rwsem;
 	char *i_link;
 	void *i_private;
+	struct address_space i_data;
 };
 
 struct qstr {
@@ -117,7 +117,7 @@ struct file_operations {
 #define iov_iter_count(iter)		((iter)->count)
 #define d_inode(dentry)			((dentry)->d_inode)
 #define d_really_is_positive		d_inode
-#define d_add(dentry, inode)		((dentry)->d_inode = (inode))
+#define morsel_dentry_keep(dentry, inode) ((dentry)->d_inode = (inode))
 #define d_make_root			d_find_any_alias
 #define dput(dentry)			((void)(dentry))
 
@@ -148,8 +148,7 @@ extern const int nosteal_pipe_buf_ops;
 #define generic_file_open(...)		not_modelled()
 #define vfs_setpos(...)			not_modelled()
 #define posix_acl_from_xattr(...)	((struct posix_acl *)not_modelled())
-#define posix_acl_to_xattr(...)		not_modelled()
-#define posix_acl_xattr_size(...)	not_modelled()
+#define morsel_acl_to_xattr(...)	((void *)not_modelled())
 #define posix_acl_release(...)		not_modelled()
 #define set_cached_acl(...)		not_modelled()
 #define iter_file_splice_write		not_modelled

@@ -59,11 +59,21 @@ bool pins_frames_of_devices(void)
 	return running() < VERSION(6, 15, 0);
 }
 
+/* Linux 6.18 warns, whatever the filesystem. */
+bool takes_direct_io_to_a_device_and_ram(void)
+{
+	return running() < VERSION(6, 15, 0) || running() >= VERSION(7, 0, 0);
+}
+
+bool has_thp(void)
+{
+	return !access("/sys/kernel/mm/transparent_hugepage", F_OK);
+}
+
 /* On the store of this test. */
 bool has_huge_leaves(void)
 {
-	return has_features && !access("/sys/kernel/mm/transparent_hugepage", F_OK) &&
-	       (!store_device || running() < VERSION(6, 17, 0));
+	return has_features && has_thp() && (!store_device || running() < VERSION(6, 17, 0));
 }
 
 void need_huge_leaves(void)

@@ -132,9 +132,16 @@ def test_an_overwritten_store_is_none(image, overwrite, words):
 
 
 def make_btrfs_magic(image):
-    """Its signature lies past the blocks that formatting writes."""
+    """Its signature lies past the blocks that formatting writes. libblkid checks the CRC-32C."""
+    sector_size = (4096).to_bytes(4, "little")
+    rest = (bytes(32) + b"_BHRfS_M" + bytes(72) + sector_size).ljust(4096 - 32, b"\0")
+    crc = 0xFFFFFFFF
+    for byte in rest:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
     with image.open("r+b") as file:
-        os.pwrite(file.fileno(), b"_BHRfS_M", 65536 + 64)
+        os.pwrite(file.fileno(), (crc ^ 0xFFFFFFFF).to_bytes(32, "little") + rest, 65536)
 
 
 @pytest.mark.parametrize(

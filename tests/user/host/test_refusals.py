@@ -293,7 +293,8 @@ def test_doctor_warns_of_kernels_that_will_boot_without_the_module(tmp_path):
     machine = ["bwrap", "--ro-bind", "/usr", "/usr", "--tmpfs", "/lib", "--dev", "/dev"]
     for libraries in "/lib64", "/lib/x86_64-linux-gnu":
         machine += ["--ro-bind", libraries, libraries]
-    machine += ["--bind", tmp_path / "boot", "/boot", "--bind", tmp_path / "modules", "/lib/modules"]
+    machine += ["--bind", tmp_path / "boot", "/boot"]
+    machine += ["--bind", tmp_path / "modules", "/lib/modules"]
     command = [*machine, "--ro-bind", lib.COMMAND, "/morsel", "/morsel", "doctor"]
     report = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
     notes = {line.split()[3]: line for line in report.splitlines() if "will boot without" in line}
