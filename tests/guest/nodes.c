@@ -8,6 +8,12 @@
 /* Private entries, and a shared table. */
 static const size_t lengths[] = { 16 * PAGE, 4 * MIB };
 
+/* Balancing passes over VM_MIXEDMAP. */
+static size_t nr_lengths(void)
+{
+	return has_guard_regions() ? 1 : 2;
+}
+
 /* Balancing passes over memory that is local already. */
 static void allocate_remotely(bool remotely)
 {
@@ -16,6 +22,8 @@ static void allocate_remotely(bool remotely)
 
 	if (access("/sys/devices/system/node/node1", F_OK))
 		skip("needs tools/vm --append numa=fake=2");
+	if (access("/proc/sys/kernel/numa_balancing", F_OK))
+		skip("needs NUMA balancing");
 	stay_on_this_cpu();
 	OK(syscall(SYS_getcpu, NULL, &node, NULL));
 	nodes = 1UL << !node;
@@ -49,7 +57,7 @@ static void await_balancing(char *memory)
 
 TEST_VOLATILE(balancing_leaves_a_snapshot_alone)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+	for (size_t i = 0; i < nr_lengths(); i++) {
 		int fd = remote_file(lengths[i]), snapshot;
 		char *memory = map(fd, lengths[i], RW);
 
@@ -63,7 +71,7 @@ TEST_VOLATILE(balancing_leaves_a_snapshot_alone)
 
 TEST_VOLATILE(balancing_leaves_a_grant_lowered)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+	for (size_t i = 0; i < nr_lengths(); i++) {
 		int fd = remote_file(lengths[i]), grant = grant_of(fd, READ_WRITE);
 		char *memory = map(grant, lengths[i], RW);
 
