@@ -50,7 +50,7 @@ bool fork_detaches_the_parent(void)
 
 bool refuses_madv_dofork(void)
 {
-	return running() >= VERSION(7, 3, 0);
+	return running() >= VERSION(7, 0, 0);
 }
 
 /* For the long term, and for reading. */
