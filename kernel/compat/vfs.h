@@ -53,8 +53,9 @@ static inline void morsel_dentry_keep(struct dentry *dentry, struct inode *inode
 /* As after simple_lookup(): once it has been unlinked, @dentry is not kept in the cache. */
 static inline void morsel_dentry_dont_cache(struct dentry *dentry)
 {
-	guard(spinlock)(&dentry->d_lock);
+	spin_lock(&dentry->d_lock);
 	dentry->d_flags |= DCACHE_DONTCACHE;
+	spin_unlock(&dentry->d_lock);
 }
 
 /*

@@ -52,10 +52,11 @@ int morsel_vma_may_split(struct vm_area_struct *vma, unsigned long addr)
 		struct morsel_view *view;
 
 		guard(mutex)(&process->lock);
-		guard(spinlock)(&process->views_lock);
+		spin_lock(&process->views_lock);
 		view = morsel_view_find(process, vma->vm_start, vma->vm_end);
 		if (view && view->splits <= MAX_SPLITS)
 			keeps_flag = ++view->splits <= MAX_SPLITS;
+		spin_unlock(&process->views_lock);
 	}
 	if (!keeps_flag) {
 		/* This locks the VMA, so nobody walks it until the slots are gone too. */
