@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The tests in dma.c, with QEMU's edu device handed to VFIO."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -22,4 +23,4 @@ def edu():
 
 @pytest.mark.parametrize("name", c_tests("dma.c"))
 def test_device(edu, name):
-    run(SUITE, name, env=edu)
+    run(SUITE, name, env=os.environ | edu)
