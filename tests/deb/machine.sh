@@ -3,11 +3,13 @@
 # Making a guest of tools/vm look like a user's machine: no checkout and no module, but DKMS,
 # the kernel's headers, udev and systemd.
 
-# add_kernel RELEASE DIRECTORY: without Debian's modules, which depmod would read for minutes.
+# add_kernel RELEASE DIRECTORY: with one of Debian's modules. depmod would read them all for
+# minutes, and DKMS takes a kernel that has none for removed.
 add_kernel() {
 	mkdir "/lib/modules/$1"
 	touch "/lib/modules/$1"/modules.{order,builtin,builtin.modinfo}
 	ln -s "$2/build" "/lib/modules/$1/"
+	find "$2/lib/modules/" -name '*.ko*' -exec cp {} "/lib/modules/$1/" ';' -quit
 	cp "$2/build/.config" "/boot/config-$1"
 	depmod "$1"
 }
