@@ -35,14 +35,19 @@ static int __init morselfs_init(void)
 	err = morselfs_inodes_init();
 	if (err)
 		goto out_counters;
-	err = morselfs_unnamed_init();
+	err = morsel_processes_init();
 	if (err)
 		goto out_inodes;
+	err = morselfs_unnamed_init();
+	if (err)
+		goto out_processes;
 	err = publish();
 	if (!err)
 		return 0;
 
 	morselfs_unnamed_exit();
+out_processes:
+	morsel_processes_exit();
 out_inodes:
 	morselfs_inodes_exit();
 out_counters:

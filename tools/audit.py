@@ -21,8 +21,8 @@ from pathlib import Path
 TOOLS = Path(__file__).resolve().parent
 SOURCES = """mm/**/*.c mm/*.h arch/x86/mm/*.c fs/*.c fs/proc/task_mmu.c io_uring/uring_cmd.c
     kernel/fork.c kernel/events/*.c kernel/futex/core.c kernel/sched/fair.c virt/kvm/*.c
-    drivers/dax/super.c include/linux/*.h include/linux/sched/*.h include/linux/io_uring/*.h
-    include/asm-generic/*.h arch/x86/include/asm/*.h"""
+    drivers/dax/super.c drivers/nvdimm/pmem.c include/linux/*.h include/linux/sched/*.h
+    include/linux/io_uring/*.h include/asm-generic/*.h arch/x86/include/asm/*.h"""
 WALKS = re.compile(
     r"\b(_*pte_offset_map\w*|p[mu4g]d_offset|p[mu]d_(trans_huge_)?lock|pmdp_\w*(clear|collapse)\w*"
     r"|pmd_clear|walk_page_\w+|folio_walk_start|page_vma_mapped_walk|_*split_huge_p[mu]d\w*"

@@ -133,6 +133,7 @@ const struct file_operations morselfs_dir_file_operations = {
 	.read		= generic_read_dir,
 	.iterate_shared	= morselfs_readdir,
 	.fsync		= morselfs_fsync,
+	.setlease	= generic_setlease,
 };
 
 /* Give @dentry, which is negative, a position, and on a device an item that names @inode. */

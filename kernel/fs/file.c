@@ -208,6 +208,7 @@ int morselfs_fsync(struct file *file, loff_t start, loff_t end, int data_only)
 	.fallocate	= morselfs_fallocate,			\
 	.remap_file_range = morselfs_remap_file_range,		\
 	.fsync		= morselfs_fsync,			\
+	.setlease	= generic_setlease,			\
 	.mmap		= morsel_mmap,				\
 	.get_unmapped_area = morsel_get_unmapped_area,		\
 	.unlocked_ioctl	= morselfs_file_ioctl,			\

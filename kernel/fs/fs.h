@@ -3,6 +3,7 @@
 #ifndef MORSEL_FS_FS_H
 #define MORSEL_FS_FS_H
 
+#include <linux/filelock.h>
 #include <linux/fs_context.h>
 #include <linux/fs_parser.h>
 #include <linux/miscdevice.h>
@@ -39,6 +40,7 @@ struct morselfs_options {
  * @options_lock: a leaf lock
  * @meta_used: bytes of the nr_inodes= budget in use
  * @last_ino: inode numbers are never reused
+ * @file_flags: S_DAX or 0, for regular files
  */
 struct morselfs_super {
 	struct morsel_store store;
@@ -46,6 +48,7 @@ struct morselfs_super {
 	spinlock_t options_lock;	/* see above */
 	struct percpu_counter meta_used;
 	atomic64_t last_ino;
+	unsigned int file_flags;
 };
 
 /**

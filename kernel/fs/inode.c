@@ -129,8 +129,7 @@ struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t de
 		inode->i_op = &file_inode_operations;
 		inode->i_fop = morselfs_is_persistent(sb) ? &morselfs_persistent_file_operations :
 							    &morselfs_file_operations;
-		if (morselfs_is_persistent(sb))
-			inode->i_flags |= MORSEL_DEVICE_INODE_FLAGS;
+		inode->i_flags |= super->file_flags;
 		morselfs_inode(inode)->morsel = morsel_create(&super->store, inode->i_mapping);
 		err = morselfs_morsel(inode) ? 0 : -ENOMEM;
 		break;

@@ -180,14 +180,19 @@ static void morselfs_kill_super(struct super_block *sb)
 	kfree(super);
 }
 
-static int refuse_volatile_options(struct fs_context *fc)
+static int check_device_options(struct fs_context *fc)
 {
 	struct morselfs_options *options = fc->fs_private;
 
-	if (!options->volatile_only)
-		return 0;
-	return invalfc(fc, "%s= is for stores in memory; mkfs.morselfs sets up a device",
-		       options->volatile_only);
+	if (options->volatile_only)
+		return invalfc(fc, "%s= is for stores in memory; mkfs.morselfs sets up a device",
+			       options->volatile_only);
+	/* No error, or a line of fstab would fail the first boot after an upgrade. */
+	if (!MORSEL_PAGE_DEVMAP && options->huge != MORSEL_HUGE_NEVER) {
+		warnfc(fc, "huge=: this kernel cannot map a device by 2 MiB; it has no effect");
+		options->huge = MORSEL_HUGE_NEVER;
+	}
+	return 0;
 }
 
 /* These mean memory, whatever file of that name there is. */
@@ -217,7 +222,7 @@ static int morselfs_get_tree(struct fs_context *fc)
 	/* What is on a device decides on owners and modes, and gets close to the MMU. */
 	if (fc->user_ns != &init_user_ns || !capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	return refuse_volatile_options(fc) ?: get_tree_nodev(fc, fill_from_device);
+	return check_device_options(fc) ?: get_tree_nodev(fc, fill_from_device);
 }
 
 static void reconfigure_placement(struct morselfs_super *super, struct morselfs_options *options)
@@ -231,7 +236,7 @@ static void reconfigure_placement(struct morselfs_super *super, struct morselfs_
 static int reconfigure_device(struct fs_context *fc, struct morselfs_super *super)
 {
 	struct morselfs_options *options = fc->fs_private;
-	int err = refuse_volatile_options(fc);
+	int err = check_device_options(fc);
 
 	if (err)
 		return err;

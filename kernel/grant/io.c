@@ -254,6 +254,7 @@ static const struct file_operations grant_operations = {
 	.splice_write	= iter_file_splice_write,
 	.fallocate	= grant_fallocate,
 	.fsync		= grant_fsync,
+	.setlease	= generic_setlease,
 	.mmap		= morsel_mmap,
 	.get_unmapped_area = morsel_get_unmapped_area,
 	.unlocked_ioctl	= morselfs_file_ioctl,
@@ -315,7 +316,7 @@ struct file *morselfs_grant_create(struct file *from, u32 rights, pgoff_t first,
 	inode->i_op = &grant_inode_operations;
 	inode->i_fop = &grant_operations;
 	inode->i_opflags &= ~IOP_XATTR;
-	inode->i_flags |= file_inode(from)->i_flags & MORSEL_DEVICE_INODE_FLAGS;
+	inode->i_flags |= file_inode(from)->i_flags & S_DAX;
 	/* An upper bound, for copy_file_range(), which does not ask ->getattr(). */
 	inode->i_size = range_end(&wanted);
 	return morselfs_open_new(mnt, inode, rights);

@@ -18,6 +18,8 @@
 static DEFINE_HASHTABLE(processes, 10);
 static DEFINE_SPINLOCK(processes_lock);		/* a leaf lock; lookups use RCU */
 static LLIST_HEAD(ended);
+/* Of our own, as a process can keep its item waiting for mmap_lock. */
+static struct workqueue_struct *writers;
 
 static void free_ended(struct work_struct *work)
 {
@@ -98,6 +100,13 @@ static void act_as_writer(struct work_struct *work)
 	mmput_async(mm);
 }
 
+/* Attach nothing to @view until someone has held mmap_lock for writing. */
+void morsel_view_await_writer(struct morsel_process *process, struct morsel_view *view)
+{
+	WRITE_ONCE(view->awaits_writer, true);
+	queue_work(writers, &process->writer);
+}
+
 /* The result, which may be NULL, is valid while the caller keeps @mm from exiting. */
 struct morsel_process *morsel_process_find(struct mm_struct *mm)
 {
@@ -137,6 +146,12 @@ struct morsel_process *morsel_process_get(struct mm_struct *mm)
 	return process;
 }
 
+int __init morsel_processes_init(void)
+{
+	writers = alloc_workqueue("morselfs-writer", WQ_UNBOUND, 0);
+	return writers ? 0 : -ENOMEM;
+}
+
 /* Those that are left map no morsel any more, and may be exiting just now. */
 void morsel_processes_exit(void)
 {
@@ -148,4 +163,5 @@ void morsel_processes_exit(void)
 		hash_for_each_safe(processes, bucket, next, process, link)
 			process_end(process);
 	flush_delayed_work(&free_work);
+	destroy_workqueue(writers);
 }

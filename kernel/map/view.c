@@ -80,13 +80,12 @@ static unsigned long view_fork(struct morsel_process *process, struct morsel_vie
 	rest->had_huge = view->had_huge;
 	/* A zap or a split may have passed the notifier since @view lost the range. */
 	rest->is_invalid = true;
-	rest->awaits_writer = view->had_huge;
+	if (rest->had_huge)
+		morsel_view_await_writer(process, rest);
 	rest->splits = max(view->splits, 1U);
 	spin_lock(&process->views_lock);
 	rb_add(&rest->node, &process->views, view_precedes);
 	spin_unlock(&process->views_lock);
-	if (rest->awaits_writer)
-		queue_work(system_dfl_wq, &process->writer);
 
 	resident = min(resident, length >> PAGE_SHIFT);
 	morsel_rss_add(view->mm, start, resident);
@@ -154,10 +153,8 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 		/* With mmap_lock held for writing this is a split, which zaps nothing. */
 		if (is_ours ? morsel_is_window(morsel) : !morsel_mmap_is_write_locked(view->mm))
 			view_drop_resident(view, range);
-		if (!is_ours && may_be_huge_split(view, range)) {
-			WRITE_ONCE(view->awaits_writer, true);
-			queue_work(system_dfl_wq, &process->writer);
-		}
+		if (!is_ours && may_be_huge_split(view, range))
+			morsel_view_await_writer(process, view);
 		fallthrough;
 	case MMU_NOTIFY_PROTECTION_VMA:
 	case MMU_NOTIFY_SOFT_DIRTY:

@@ -124,6 +124,9 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 /* attach.c */
 struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma);
 
+/* dump.c */
+const char *morsel_vma_name_if_dumped(struct vm_area_struct *vma);
+
 /* link.c */
 void morsel_flush_mapping(struct mm_struct *mm, struct morsel *morsel, bool may_write,
 			  unsigned long start, unsigned long end);
@@ -143,8 +146,10 @@ bool morsel_vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *v
 int morsel_vma_may_split(struct vm_area_struct *vma, unsigned long addr);
 
 /* process.c */
+void morsel_view_await_writer(struct morsel_process *process, struct morsel_view *view);
 struct morsel_process *morsel_process_find(struct mm_struct *mm);
 struct morsel_process *morsel_process_get(struct mm_struct *mm);
+int morsel_processes_init(void);
 void morsel_processes_exit(void);
 
 /* rss.c */

@@ -91,6 +91,7 @@ static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last
 	.may_split	= morsel_vma_may_split,		\
 	.mprotect	= shared_mprotect,		\
 	.mremap		= shared_mremap,		\
+	.name		= morsel_vma_name_if_dumped,	\
 	.fault		= morsel_fault,			\
 	.map_pages	= no_map_pages
 
@@ -106,6 +107,7 @@ const struct vm_operations_struct morsel_watching_ops = { WATCHING_OPS };
 const struct vm_operations_struct morsel_all_watching_ops = { WATCHING_OPS };
 
 static const struct vm_operations_struct private_ops = {
+	.name		= morsel_vma_name_if_dumped,
 	.fault		= morsel_fault,
 	.map_pages	= no_map_pages,
 };

@@ -131,6 +131,11 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	super->store.source = &pmem->source;
 	pmem->source.ops = &morsel_pmem_ops;
 	pmem->store = &super->store;
+	/*
+	 * Under the device mapper Linux does not tell us of a machine check. Given S_DAX it would
+	 * look in the page cache, leave a locked entry there, and hang at the next one.
+	 */
+	super->file_flags = pmem->list ? MORSEL_DEVICE_INODE_FLAGS : 0;
 	/* A time is 64 bits of nanoseconds. */
 	sb->s_time_max = KTIME_SEC_MAX - 1;
 	sb->s_time_min = -sb->s_time_max;
@@ -158,8 +163,6 @@ int morselfs_device_mount(struct super_block *sb, struct fs_context *fc)
 		errorfc(fc, "%s: %s", fc->source, why);
 	if (IS_ERR(pmem))
 		return PTR_ERR(pmem);
-	if (!MORSEL_PAGE_DEVMAP && morselfs_super(sb)->store.huge != MORSEL_HUGE_NEVER)
-		warnfc(fc, "huge=: this kernel cannot map a device by 2 MiB; it has no effect");
 
 	err = morsel_media_check(&pmem->media, &report);
 	if (report.fault[0])

@@ -14,6 +14,7 @@ static int window_fsync(struct file *file, loff_t start, loff_t end, int data_on
 
 const struct file_operations morselfs_window_operations = {
 	.fsync		= window_fsync,
+	.setlease	= generic_setlease,
 	.mmap		= morsel_mmap,
 	.get_unmapped_area = morsel_get_unmapped_area,
 	.unlocked_ioctl	= morselfs_file_ioctl,

@@ -3,7 +3,7 @@
 #include <linux/pci_regs.h>
 #include <linux/vfio.h>
 
-#include "../guest/harness.h"
+#include "../guest/lending.h"
 
 /* QEMU's edu device copies between memory and a buffer of its own. */
 #define EDU_DMA		0x80
@@ -164,13 +164,25 @@ TEST_LIKE_TMPFS(pinned_frames_outlive_eviction)
 	check_chunk(scratch, 1);
 }
 
-TEST_PERSISTENT(a_pin_of_persistent_memory_returns)
+static void check_pin_of_device(int fd)
 {
-	char *reader = map(file_of(LENGTH, 'a'), LENGTH, PROT_READ);
+	char *reader = map(fd, LENGTH, PROT_READ);
 
 	open_device();
 	if (pins_frames_of_devices())
 		OK(expose(reader, BUS_FIRST, DEVICE_READS));
 	else
 		FAILS(expose(reader, BUS_FIRST, DEVICE_READS), EOPNOTSUPP);
+}
+
+TEST_PERSISTENT(a_pin_of_persistent_memory_returns)
+{
+	check_pin_of_device(file_of(LENGTH, 'a'));
+}
+
+TEST_PERSISTENT(a_pin_through_two_windows_returns)
+{
+	int inner = window_onto(file_of(LENGTH, 'a'), LENGTH, MORSEL_READ);
+
+	check_pin_of_device(window_onto(inner, LENGTH, MORSEL_READ));
 }

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -458,30 +457,4 @@ TEST(gdb_reads_and_writes)
 	EQUAL(system(command), 0);
 	kill_child(child);
 	EQUAL(memory[MIB], 42);
-}
-
-TEST_LIKE_TMPFS(core_dumps_hold_the_data)
-{
-	int fd = new_file(4 * MIB), status;
-	char *memory = map(fd, 6 * MIB, RW);
-	pid_t child;
-	size_t size;
-
-	write_text("/proc/sys/kernel/core_pattern", "core");
-	write_text("/proc/sys/kernel/core_uses_pid", "0");
-	/* A file with S_DAX has a bit of its own. */
-	if (store_device && !pins_frames_of_devices())
-		write_text("/proc/self/coredump_filter", "0x133");
-	memset(memory + 3 * MIB, 'D', PAGE);
-	child = spawn();
-	if (!child) {
-		OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
-		peek(memory);
-		abort();
-	}
-	OK(waitpid(child, &status, 0));
-	CHECK(WCOREDUMP(status));
-	fd = OK(open("core", O_RDONLY));
-	size = lseek(fd, 0, SEEK_END);
-	CHECK(memmem(map(fd, size, PROT_READ), size, memory + 3 * MIB, PAGE));
 }

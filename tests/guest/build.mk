@@ -11,8 +11,8 @@ $(SUITE): $(SUITE_OBJECTS)
 	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
 # skips(VM OPTIONS): the tests that may skip. Where the guest runs under KVM it has the host's
-# CPU, and a kernel that we build has no hibernation, and KVM only for AMD. PREEMPT_RT has no huge
-# pages, and its KVM wants a constant TSC, which emulation lacks.
+# CPU, and a kernel that we build has no hibernation or device mapper, and KVM only for AMD.
+# PREEMPT_RT has no huge pages, and its KVM wants a constant TSC, which emulation lacks.
 host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo yes)
 IS_6_12 = $(filter stock debug 6.12%,$(KERNEL))
 IS_BUILT = $(filter %debug 7.0,$(KERNEL))
@@ -22,9 +22,10 @@ skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(IS_6_12),guards.*,$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
 	$(if $(filter 6.18,$(KERNEL)),revoking_pins.a_direct_read_*@pmem) \
 	$(if $(filter %-rt,$(KERNEL)),$(OF_HUGE) $(OF_HUGE:%=%@pmem) kvm.* nodes.*) \
-	$(if $(IS_BUILT),mounting.hibernation_* $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
+	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
 	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
+NOT_BUILT := mounting.hibernation_* worn.*_device_mapper_*
 WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
 OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does
 

@@ -136,6 +136,7 @@ char *map(int fd, size_t length, int prot);
 char *reserve_aligned(size_t length, size_t alignment);
 int punch(int fd, size_t offset, size_t length);
 void remount(const char *options);
+bool is_mounted_with(const char *option);
 void stamp(char *memory, size_t length, size_t stride, uint64_t seed);
 void check_stamps(const char *memory, size_t length, size_t stride, uint64_t seed);
 char peek(const char *address);

@@ -6,19 +6,6 @@
 #include "interface.h"
 #include "lending.h"
 
-static bool is_mounted_with(const char *option)
-{
-	char line[512];
-	FILE *mounts = fopen("/proc/mounts", "r");
-	bool found = false;
-
-	CHECK(mounts);
-	while (fgets(line, sizeof(line), mounts))
-		found |= strstr(line, " " STORE_PATH " ") && strstr(line, option);
-	fclose(mounts);
-	return found;
-}
-
 TEST(the_mount_decides_for_new_files)
 {
 	static const struct { const char *option; uint32_t mode; } mounts[] = {

@@ -216,3 +216,14 @@ TEST_LIKE_TMPFS(file_locks)
 		FAILS(flock(OK(reopen(fd, O_RDWR)), LOCK_SH | LOCK_NB), EWOULDBLOCK);
 	}
 }
+
+TEST_LIKE_TMPFS(an_open_breaks_a_lease)
+{
+	int fd = named_file("f", PAGE);
+
+	signal(SIGIO, SIG_IGN);
+	OK(fcntl(fd, F_SETLEASE, F_WRLCK));
+	FAILS(open("f", O_RDONLY | O_NONBLOCK), EWOULDBLOCK);
+	OK(fcntl(fd, F_SETLEASE, F_UNLCK));
+	OK(open("f", O_RDONLY | O_NONBLOCK));
+}

@@ -321,6 +321,7 @@ TEST_PERSISTENT(without_huge_leaves_the_option_does_nothing)
 		FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "huge=always"), EINVAL);
 	else
 		remount("huge=always");
+	EQUAL(is_mounted_with("huge="), has_huge_leaves());
 	fd = file_of(2 * MIB, 'a');
 	EQUAL(peek(map(fd, 2 * MIB, RW)), 'a');
 	EQUAL(stat_of(fd).huge_leaves, has_huge_leaves());

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A device with bad blocks. They last until the next boot, so this file comes last. */
 #include <linux/fs.h>
+#include <sys/mount.h>
 
 #include "lending.h"
 
@@ -69,6 +70,34 @@ TEST_PERSISTENT(a_free_block_that_goes_bad_is_never_used)
 	EQUAL(free_blocks(), blocks - 513 - 3);
 	check_stamps(map(OK(open("f", O_RDONLY)), 2 * MIB, PROT_READ), 2 * MIB, PAGE, 1);
 	CHECK(counter("attachments"));
+}
+
+/* Linux tells the device mapper's users of none, and must not hang in looking for them. */
+TEST_PERSISTENT(machine_checks_under_the_device_mapper_return)
+{
+	char command[256], *memory;
+	int fd;
+
+	if (system("modprobe -q dm-mod"))
+		skip("needs the device mapper");
+	snprintf(command, sizeof(command),
+		 "dmsetup create --noudevsync worn --table '0 %lu linear %s 0' && dmsetup mknodes",
+		 device_word(BLOCKS_FIELD) * 8, store_device);
+	OK(chdir("/"));
+	OK(umount(STORE_PATH));
+	EQUAL(system(command), 0);
+	OK(mount("/dev/mapper/worn", STORE_PATH, "morselfs", 0, NULL));
+	fd = named_file(STORE_PATH "/f", PAGE);
+	memory = map(fd, PAGE, RW);
+	memory[0] = 1;
+	for (int i = 0; i < 2; i++)
+		FAILS(madvise(memory, PAGE, MADV_HWPOISON), EBUSY);
+
+	OK(munmap(memory, PAGE));
+	close(fd);
+	OK(umount(STORE_PATH));
+	EQUAL(system("dmsetup remove --noudevsync --retry worn"), 0);
+	mount_device();
 }
 
 TEST_PERSISTENT(a_media_error_gives_sigbus_or_eio)

@@ -236,3 +236,16 @@ int write_signal(char *address)
 {
 	return access_signal(address, true, NULL);
 }
+
+bool is_mounted_with(const char *option)
+{
+	char line[512];
+	FILE *mounts = fopen("/proc/mounts", "r");
+	bool found = false;
+
+	CHECK(mounts);
+	while (fgets(line, sizeof(line), mounts))
+		found |= strstr(line, " " STORE_PATH " ") && strstr(line, option);
+	fclose(mounts);
+	return found;
+}

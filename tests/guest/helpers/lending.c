@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "lending.h"
+#include "../lending.h"
 
 int try_grant(int fd, uint32_t rights, uint64_t start, uint64_t length)
 {
