@@ -15,11 +15,13 @@
 #include "cli.h"
 
 #define MACHINE		"x86_64"
+#define PROBE_SIZE	(4UL << 20)
 
 enum verdict { OK, NOTE, MISSING };
 
 static bool is_usable = true;
 static bool has_store;
+static bool may_lose_module;
 
 static PRINTF(3, 4) void report(const char *name, enum verdict verdict, const char *format, ...)
 {
@@ -77,6 +79,7 @@ static void check_module(bool has_module, bool has_kernel)
 static void warn_of_kernel(const char *release)
 {
 #define WITHOUT	"Linux %s is installed and will boot without morselfs: "
+	may_lose_module = true;
 	if (!kernel_is_supported(release))
 		report("boot", NOTE, WITHOUT "it is not supported; boot one of %s", release,
 		       supported_kernels());
@@ -88,13 +91,30 @@ static void warn_of_kernel(const char *release)
 		       release);
 }
 
+/* Some releases cannot grow a VMA with VM_MIXEDMAP. Distributions backport the fix, so try. */
+static void check_growth(int fd)
+{
+	size_t half = PROBE_SIZE / 2;
+	char *memory = mmap(NULL, PROBE_SIZE, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (memory == MAP_FAILED)
+		return;
+	munmap(memory + half, half);
+	if (mremap(memory, half, PROBE_SIZE, 0) == MAP_FAILED && errno == ENOMEM)
+		report("mremap", NOTE,
+		       "this Linux may fail to grow a mapping of 2 MiB or more, as Python's "
+		       "mmap.resize() and SQLite do; 6.12 and 7.3.8 do not");
+	munmap(memory, PROBE_SIZE);
+}
+
 static void check_device(bool has_module)
 {
-	int fd = morsel_create(FRAME_SIZE, MORSEL_ONLY_MORSELFS);
+	int fd = morsel_create(PROBE_SIZE, MORSEL_ONLY_MORSELFS);
 
 	if (fd >= 0) {
-		close(fd);
 		report("device", OK, MORSEL_DEVICE " creates morsels");
+		check_growth(fd);
+		close(fd);
 	} else if (has_module) {
 		report("device", MISSING, "%s", morsel_last_error());
 	} else {
@@ -238,6 +258,8 @@ static int run_doctor(int argc, char **argv)
 		json_string("backend", morsel_backend_name(backend));
 		json_bool("usable", is_usable);
 		json_close('}');
+	} else if (is_usable && may_lose_module) {
+		puts("\nMorsels work here, but not on every kernel that is installed.");
 	} else {
 		puts(is_usable ? "\nMorsels work here." :
 		     backend == MORSEL_BACKEND_TMPFS ? "\nPrograms run here, but on tmpfs." :

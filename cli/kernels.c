@@ -8,7 +8,6 @@
 #include "../lib/internal.h"
 #include "cli.h"
 
-#define IMAGE_PREFIX	"/boot/vmlinuz-"
 #define MODULES		"/lib/modules/"
 
 struct release {
@@ -74,22 +73,29 @@ static bool kernel_has_module(const char *release)
 	return found;
 }
 
-/* Visit each kernel in /boot for which modprobe would not find the module. */
+/* Not so one that has been removed, and has left some modules. Arch keeps the image with those. */
+static bool kernel_is_installed(const char *release)
+{
+	char in_boot[PATH_MAX], in_modules[PATH_MAX];
+
+	snprintf(in_boot, sizeof(in_boot), "/boot/vmlinuz-%s", release);
+	snprintf(in_modules, sizeof(in_modules), MODULES "%s/vmlinuz", release);
+	return !access(in_boot, F_OK) || !access(in_modules, F_OK);
+}
+
+/* Visit each installed kernel for which modprobe would not find the module. */
 void visit_kernels_without_module(void (*visit)(const char *release))
 {
-	glob_t images;
+	glob_t folders;
 	size_t i;
 
-	if (glob(IMAGE_PREFIX "[0-9]*", 0, NULL, &images))
+	if (glob(MODULES "[0-9]*", 0, NULL, &folders))
 		return;
-	for (i = 0; i < images.gl_pathc; i++) {
-		const char *release = images.gl_pathv[i] + strlen(IMAGE_PREFIX);
-		char modules[PATH_MAX];
+	for (i = 0; i < folders.gl_pathc; i++) {
+		const char *release = folders.gl_pathv[i] + strlen(MODULES);
 
-		/* A rescue image or a backup has no modules of its own. */
-		snprintf(modules, sizeof(modules), MODULES "%s", release);
-		if (!access(modules, F_OK) && !kernel_has_module(release))
+		if (kernel_is_installed(release) && !kernel_has_module(release))
 			visit(release);
 	}
-	globfree(&images);
+	globfree(&folders);
 }

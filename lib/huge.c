@@ -32,6 +32,10 @@ static int fail_request(const char *object, int fd, const char *action)
 		return morsel_fail_errno(object, action);
 	if (morsel_peek_stat(fd).pool)
 		return morsel_fail_huge_pool(object);
+	if (morsel_is_persistent(fd))
+		return morsel_fail(EOPNOTSUPP, object,
+				   "a device has huge leaves only under Linux 6.12, with "
+				   "transparent huge pages; use a store in memory");
 	return morsel_fail(EOPNOTSUPP, object,
 			   "its store has no huge leaves; use one that is mounted without "
 			   "region=, on a kernel with transparent huge pages");

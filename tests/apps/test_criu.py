@@ -10,6 +10,12 @@ import pytest
 from machine import HERE, TIMEOUT, run, wait_until
 
 
+@pytest.fixture(autouse=True, scope="module")
+def knows_the_kernel():
+    if subprocess.call(["criu", "check"], timeout=TIMEOUT):
+        pytest.skip("this CRIU does not start on this kernel")
+
+
 @pytest.fixture(params=["morselfs", "tmpfs"])
 def store(request, tmp_path):
     path = tmp_path / "store"

@@ -59,6 +59,17 @@ def test_a_device_goes_from_kernel_to_kernel(tmp_path):
     assert paths >= {f"/{name}/snapshot" for name in PLAIN}
 
 
+@pytest.mark.parametrize("kernel", PLAIN)
+def test_the_command_names_what_a_kernel_lacks(kernel):
+    job = """mkdir -p /lib/modules/7.99 && touch /lib/modules/7.99/vmlinuz && morsel doctor &&
+        morsel create --huge always /mnt/morsel/huge 2M"""
+    result = boot(kernel, "--pmem", "128M", "sh", "-c", job)
+    said = result.stdout + result.stderr
+    assert "Morsels work here, but not on every kernel" in said
+    assert ("may fail to grow a mapping" in said) == (kernel in ("6.18", "7.0"))
+    assert ("only under Linux 6.12" in said) == (kernel not in ("stock", "6.12-oldest", "6.12"))
+
+
 @pytest.mark.parametrize("kernel", DEBUG or ["debug"])
 def test_the_module_refuses_page_table_check_only_when_that_is_on(kernel):
     assert boot(kernel, "true").returncode == 0

@@ -290,6 +290,10 @@ def test_doctor_warns_of_kernels_that_will_boot_without_the_module(tmp_path):
         (modules / "modules.dep").write_text(f"kernel/a.ko:\n{name}:\n")
         if release != headless:
             (modules / "build/Makefile").touch()
+    rolling, removed = "7.4.2-arch1-1", "6.1.0"
+    for release in rolling, removed:
+        (tmp_path / "modules" / release).mkdir()
+    (tmp_path / "modules" / rolling / "vmlinuz").touch()
     machine = ["bwrap", "--ro-bind", "/usr", "/usr", "--tmpfs", "/lib", "--dev", "/dev"]
     for libraries in "/lib64", "/lib/x86_64-linux-gnu":
         machine += ["--ro-bind", libraries, libraries]
@@ -298,7 +302,7 @@ def test_doctor_warns_of_kernels_that_will_boot_without_the_module(tmp_path):
     command = [*machine, "--ro-bind", lib.COMMAND, "/morsel", "/morsel", "doctor"]
     report = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
     notes = {line.split()[3]: line for line in report.splitlines() if "will boot without" in line}
-    assert set(notes) == {unbuilt, headless, unaudited}
+    assert set(notes) == {unbuilt, headless, unaudited, rolling}
     assert f"dkms autoinstall -k {unbuilt}" in notes[unbuilt]
     assert "install its headers" in notes[headless]
     assert "not supported; boot one of 6.12 (from 6.12.85 on), 6.18" in notes[unaudited]
