@@ -22,7 +22,6 @@ morselfs-probes := \
 	$(call morselfs-probe,PFN_T,pfn_t.h,\bpfn_t_to_pfn\b) \
 	$(call morselfs-probe,PAGEMAP_HINT,memremap.h,get_dev_pagemap.unsigned long pfn$(comma)) \
 	$(call morselfs-probe,IDLE_DAX_REFERENCE,mm.h,\bput_devmap_managed_folio_refs\b) \
-	$(call morselfs-probe,UNPINNABLE_DAX,mm.h,if .folio_is_fsdax.folio) \
 	$(call morselfs-probe,MM_FLAGS_TEST,mm.h,\bmm_flags_test\b) \
 	$(call morselfs-probe,AREA_OF_MM,sched/mm.h,mm_get_unmapped_area.struct mm_struct) \
 	$(call morselfs-probe,ZAP_SPECIAL,mm.h,\bzap_special_vma_range\b) \

@@ -114,16 +114,6 @@ static void name(struct io_uring_cmd *cmd, unsigned int flags)				\
 }
 #endif
 
-/*
- * For the inode of a file on a device. Where Linux allows no long-term pin of such a page, it tries
- * for ever to migrate one, unless this flag has it refuse the pin.
- */
-#ifdef MORSEL_HAVE_UNPINNABLE_DAX
-#define MORSEL_DEVICE_INODE_FLAGS	S_DAX
-#else
-#define MORSEL_DEVICE_INODE_FLAGS	0
-#endif
-
 #ifdef MORSEL_HAVE_PAGEMAP_HINT
 #define get_dev_pagemap(pfn)		get_dev_pagemap(pfn, NULL)
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Core dumps of a file that has S_DAX; see MORSEL_DEVICE_INODE_FLAGS. */
+/* Core dumps of a file that has S_DAX, as those on a device do. */
 #include "map/view.h"
 
 /* Whether coredump_filter would select all of @vma on tmpfs. */

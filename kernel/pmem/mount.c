@@ -132,10 +132,13 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	pmem->source.ops = &morsel_pmem_ops;
 	pmem->store = &super->store;
 	/*
-	 * Under the device mapper Linux does not tell us of a machine check. Given S_DAX it would
-	 * look in the page cache, leave a locked entry there, and hang at the next one.
+	 * The flag has GUP refuse long-term pins. VFIO would never drop its pin of a device's page,
+	 * and from 6.18 on GUP would try for ever to migrate that.
+	 *
+	 * But under the device mapper Linux does not tell us of a machine check. Given the flag it
+	 * would look in the page cache, leave a locked entry there, and hang at the next one.
 	 */
-	super->file_flags = pmem->list ? MORSEL_DEVICE_INODE_FLAGS : 0;
+	super->file_flags = pmem->list ? S_DAX : 0;
 	/* A time is 64 bits of nanoseconds. */
 	sb->s_time_max = KTIME_SEC_MAX - 1;
 	sb->s_time_min = -sb->s_time_max;

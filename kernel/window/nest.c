@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The limits on windows in windows. They bound how often a revocation zaps one mapping. */
+/* Windows in windows. Their limits bound how often a revocation zaps one mapping. */
 #include "window/window.h"
 
 /* Held to change which window is in which, so that no cycle closes. */
@@ -29,14 +29,24 @@ static unsigned int depth_below(struct morsel *window)
 	return depth + 1;
 }
 
-/* If @member holds a window, record that. */
-int morsel_member_nest(struct morsel_member *member)
+static bool has_dax_flag(struct morsel *morsel)
 {
-	struct morsel *inner = morsel_member_morsel(member), *outer = member->window;
+	return IS_DAX(morsel->owner.mapping->host);
+}
 
-	if (!morsel_is_window(inner))
-		return 0;
-	guard(mutex)(&nesting_lock);
+/* For good, and before any fault: GUP looks at the flag first. See start_store(). */
+static void spread_dax_flag(struct morsel *window)
+{
+	struct morsel_member *member;
+
+	lockdep_assert_held(&nesting_lock);
+	inode_set_flags(window->owner.mapping->host, S_DAX, S_DAX);
+	list_for_each_entry(member, &window->window->outer, as_outer)
+		spread_dax_flag(member->window);
+}
+
+static int link_windows(struct morsel_member *member, struct morsel *inner, struct morsel *outer)
+{
 	if (depth_above(outer, inner) + depth_below(inner) > MORSEL_MAX_WINDOW_DEPTH)
 		return -ELOOP;
 	if (list_count_nodes(&inner->window->outer) == MORSEL_MAX_WINDOW_USES ||
@@ -45,6 +55,21 @@ int morsel_member_nest(struct morsel_member *member)
 	list_add(&member->as_outer, &inner->window->outer);
 	list_add(&member->as_inner, &outer->window->inner);
 	return 0;
+}
+
+/* If @member holds a window, record that. If its file has S_DAX, the windows around get it too. */
+int morsel_member_nest(struct morsel_member *member)
+{
+	struct morsel *inner = morsel_member_morsel(member), *outer = member->window;
+	int err;
+
+	if (!morsel_is_window(inner) && (!has_dax_flag(inner) || has_dax_flag(outer)))
+		return 0;
+	guard(mutex)(&nesting_lock);
+	err = morsel_is_window(inner) ? link_windows(member, inner, outer) : 0;
+	if (!err && has_dax_flag(inner))
+		spread_dax_flag(outer);
+	return err;
 }
 
 void morsel_member_unnest(struct morsel_member *member)

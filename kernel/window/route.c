@@ -30,7 +30,6 @@ static int follow(struct morsel_fault *fault, unsigned int depth)
 	morsel_lock(&lock, fault->route.morsel, index, index, MORSEL_SHARED | MORSEL_NESTED(depth));
 	member = route_advance(&fault->route, fault->vmf->pgoff);
 	if (member) {
-		morsel_window_inherit(fault->mapped, fault->route.morsel);
 		err = morsel_is_window(fault->route.morsel) ? follow(fault, depth + 1) :
 							      morsel_fault_resolve(fault);
 		if (fault->reason)

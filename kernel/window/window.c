@@ -217,7 +217,6 @@ static void member_show(struct morsel_member *member)
 		return;
 	if (member->writable)
 		morsel_file_written(member->file);
-	morsel_window_inherit(window, morsel);
 
 	morsel_lock(&lock, morsel, member->from, last + route.shift, MORSEL_SHARED);
 	if (!route.grant || READ_ONCE(route.grant->rights)) {

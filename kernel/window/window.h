@@ -93,15 +93,6 @@ static inline struct morsel *morsel_member_morsel(struct morsel_member *member)
 	return morsel_of(member->file->f_mapping);
 }
 
-/* A window that has shown frames of a device takes no more pins than that device's files do. */
-static inline void morsel_window_inherit(struct morsel *window, struct morsel *shown)
-{
-	struct inode *inode = window->owner.mapping->host;
-
-	if (IS_DAX(shown->owner.mapping->host) && !IS_DAX(inode))
-		inode_set_flags(inode, S_DAX, S_DAX);
-}
-
 /* window.c */
 struct morsel_member *morsel_window_find(struct morsel *window, pgoff_t index);
 void morsel_member_free(struct morsel_member *member);

@@ -164,25 +164,25 @@ TEST_LIKE_TMPFS(pinned_frames_outlive_eviction)
 	check_chunk(scratch, 1);
 }
 
+/* VFIO would keep the pin for good, and the device could not be mounted again. */
 static void check_pin_of_device(int fd)
 {
 	char *reader = map(fd, LENGTH, PROT_READ);
 
 	open_device();
-	if (pins_frames_of_devices())
-		OK(expose(reader, BUS_FIRST, DEVICE_READS));
-	else
-		FAILS(expose(reader, BUS_FIRST, DEVICE_READS), EOPNOTSUPP);
+	FAILS(expose(reader, BUS_FIRST, DEVICE_READS), EOPNOTSUPP);
 }
 
-TEST_PERSISTENT(a_pin_of_persistent_memory_returns)
+TEST_PERSISTENT(a_pin_of_persistent_memory_is_refused)
 {
 	check_pin_of_device(file_of(LENGTH, 'a'));
 }
 
-TEST_PERSISTENT(a_pin_through_two_windows_returns)
+/* One was around the inner window before the file came, and the other was not. */
+TEST_PERSISTENT(a_pin_through_three_windows_is_refused)
 {
-	int inner = window_onto(file_of(LENGTH, 'a'), LENGTH, MORSEL_READ);
+	int inner = new_window(LENGTH), middle = window_onto(inner, LENGTH, MORSEL_READ);
 
-	check_pin_of_device(window_onto(inner, LENGTH, MORSEL_READ));
+	OK(place(inner, 0, LENGTH, file_of(LENGTH, 'a'), 0, MORSEL_READ));
+	check_pin_of_device(window_onto(middle, LENGTH, MORSEL_READ));
 }

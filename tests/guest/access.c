@@ -394,8 +394,7 @@ static void try_every_way_to_write(char *memory, int device)
 	FAILS(syscall(SYS_futex, memory, FUTEX_WAKE_OP, 1, 1, memory,
 		      FUTEX_OP(FUTEX_OP_SET, 0, FUTEX_OP_CMP_EQ, 0)), EFAULT);
 	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-	EQUAL(io_uring_register_buffers(&ring, &buffer, 1),
-	      store_device && !pins_frames_of_devices() ? -EOPNOTSUPP : -EFAULT);
+	EQUAL(io_uring_register_buffers(&ring, &buffer, 1), store_device ? -EOPNOTSUPP : -EFAULT);
 
 	child = spawn();
 	if (!child) {

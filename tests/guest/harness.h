@@ -157,7 +157,6 @@ bool has_wide_slots(void);
 bool mappings_grow_in_place(void);
 bool fork_detaches_the_parent(void);
 bool refuses_madv_dofork(void);
-bool pins_frames_of_devices(void);
 bool takes_direct_io_to_a_device_and_ram(void);
 bool has_thp(void);
 bool has_huge_leaves(void);

@@ -253,7 +253,7 @@ HAZARD(migrate)
 	OK(syscall(SYS_mbind, victim->memory, victim->length, MPOL_BIND, &nodes, 2,
 		   MPOL_MF_MOVE_ALL));
 	OK(syscall(SYS_move_pages, 0, 1, &page, &node, &status, MPOL_MF_MOVE_ALL));
-	EQUAL(status, !store_device ? 0 : pins_frames_of_devices() ? -ENOENT : -EFAULT);
+	EQUAL(status, store_device ? -EFAULT : 0);
 	OK(syscall(SYS_migrate_pages, 0, 2, &nodes, &nodes));
 }
 

@@ -295,8 +295,7 @@ TEST_PERSISTENT(what_a_device_cannot_do_is_refused)
 	struct io_uring ring;
 
 	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-	EQUAL(io_uring_register_buffers(&ring, &buffer, 1),
-	      pins_frames_of_devices() ? -EFAULT : -EOPNOTSUPP);
+	EQUAL(io_uring_register_buffers(&ring, &buffer, 1), -EOPNOTSUPP);
 	FAILS(set_pool(new_file(GIB), 8), EOPNOTSUPP);
 	FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "size=1m"), EINVAL);
 	FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "clear_rate=fast"), EINVAL);

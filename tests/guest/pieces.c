@@ -40,8 +40,10 @@ static void check_merging(size_t length)
 {
 	int fd = new_file(length);
 	char *memory = map(fd, length, RW);
+	/* Linux locks no mapping of a device. */
+	int ways = store_device ? 3 : 4;
 
-	for (int how = 0; how < 4; how++) {
+	for (int how = 0; how < ways; how++) {
 		stamp(memory, LENGTH, PAGE, how);
 		/* The second moves the end of a piece, and splits none. */
 		change_piece(memory + MIB, 4 * MIB, how, false);
@@ -54,7 +56,7 @@ static void check_merging(size_t length)
 	}
 	memory = (char *)OK(mremap(memory, length, length, MREMAP_MAYMOVE | MREMAP_FIXED,
 				   reserve_aligned(length, GIB)));
-	check_stamps(memory, LENGTH, PAGE, 3);
+	check_stamps(memory, LENGTH, PAGE, ways - 1);
 	if (on_morselfs)
 		BETWEEN(stat_of(fd).attachments, 1, 4);
 	OK(munmap(memory, length));
@@ -123,7 +125,7 @@ TEST(pieces_that_merge_still_copy_on_write)
 	check_stamps(map(snapshot, LENGTH, PROT_READ), LENGTH, PAGE, 1);
 }
 
-TEST_LIKE_TMPFS(a_locked_mapping_cannot_be_erased)
+TEST_VOLATILE_LIKE_TMPFS(a_locked_mapping_cannot_be_erased)
 {
 	char *memory = map(new_file(GIB), GIB, RW);
 

@@ -53,12 +53,6 @@ bool refuses_madv_dofork(void)
 	return running() >= VERSION(7, 0, 0);
 }
 
-/* For the long term, and for reading. */
-bool pins_frames_of_devices(void)
-{
-	return running() < VERSION(6, 15, 0);
-}
-
 /* Linux 6.18 warns, whatever the filesystem. */
 bool takes_direct_io_to_a_device_and_ram(void)
 {
