@@ -34,15 +34,16 @@ static bool has_dax_flag(struct morsel *morsel)
 	return IS_DAX(morsel->owner.mapping->host);
 }
 
-/* For good, and before any fault: GUP looks at the flag first. See start_store(). */
+/* It stays. A fault would be too late: GUP tests the flag once, before any. See start_store(). */
 static void spread_dax_flag(struct morsel *window)
 {
 	struct morsel_member *member;
 
 	lockdep_assert_held(&nesting_lock);
-	inode_set_flags(window->owner.mapping->host, S_DAX, S_DAX);
 	list_for_each_entry(member, &window->window->outer, as_outer)
 		spread_dax_flag(member->window);
+	/* Last, as whoever finds it set does not take the lock. */
+	inode_set_flags(window->owner.mapping->host, S_DAX, S_DAX);
 }
 
 static int link_windows(struct morsel_member *member, struct morsel *inner, struct morsel *outer)
