@@ -5,6 +5,7 @@
 
 #include <linux/cred.h>
 #include <linux/dax.h>
+#include <linux/filelock.h>
 #include <linux/fs.h>
 #include <linux/io_uring/cmd.h>
 #include <linux/memremap.h>

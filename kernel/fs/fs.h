@@ -3,7 +3,6 @@
 #ifndef MORSEL_FS_FS_H
 #define MORSEL_FS_FS_H
 
-#include <linux/filelock.h>
 #include <linux/fs_context.h>
 #include <linux/fs_parser.h>
 #include <linux/miscdevice.h>

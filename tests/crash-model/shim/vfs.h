@@ -76,7 +76,7 @@ struct file_operations {
 	ssize_t (*write_iter)(struct kiocb *iocb, struct iov_iter *from);
 	long (*fallocate)(struct file *file, int mode, loff_t offset, loff_t len);
 	void *open, *read_iter, *llseek, *splice_read, *splice_write, *remap_file_range, *fsync;
-	void *mmap, *get_unmapped_area, *unlocked_ioctl, *compat_ioctl;
+	void *mmap, *get_unmapped_area, *unlocked_ioctl, *compat_ioctl, *setlease;
 	u32 fop_flags;
 };
 
@@ -151,6 +151,7 @@ extern const int nosteal_pipe_buf_ops;
 #define morsel_acl_to_xattr(...)	((void *)not_modelled())
 #define posix_acl_release(...)		not_modelled()
 #define set_cached_acl(...)		not_modelled()
+#define generic_setlease		not_modelled
 #define iter_file_splice_write		not_modelled
 #define copy_splice_read		not_modelled
 #define compat_ptr_ioctl		not_modelled
