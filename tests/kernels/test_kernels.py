@@ -62,6 +62,7 @@ def test_a_device_goes_from_kernel_to_kernel(tmp_path):
 @pytest.mark.parametrize("kernel", PLAIN)
 def test_the_command_names_what_a_kernel_lacks(kernel):
     job = """mkdir -p /lib/modules/7.99 && touch /lib/modules/7.99/vmlinuz && morsel doctor &&
+        mkfs.morselfs -f $MORSELFS_PMEM && mount -t morselfs $MORSELFS_PMEM /mnt/morsel &&
         morsel create --huge always /mnt/morsel/huge 2M"""
     result = boot(kernel, "--pmem", "128M", "sh", "-c", job)
     said = result.stdout + result.stderr
