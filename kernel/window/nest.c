@@ -31,7 +31,7 @@ static unsigned int depth_below(struct morsel *window)
 
 static bool has_dax_flag(struct morsel *morsel)
 {
-	return IS_DAX(morsel->owner.mapping->host);
+	return IS_DAX(morsel_host(morsel));
 }
 
 /* It stays. A fault would be too late: GUP tests the flag once, before any. See start_store(). */
@@ -43,7 +43,7 @@ static void spread_dax_flag(struct morsel *window)
 	list_for_each_entry(member, &window->window->outer, as_outer)
 		spread_dax_flag(member->window);
 	/* Last, as whoever finds it set does not take the lock. */
-	inode_set_flags(window->owner.mapping->host, S_DAX, S_DAX);
+	inode_set_flags(morsel_host(window), S_DAX, S_DAX);
 }
 
 static int link_windows(struct morsel_member *member, struct morsel *inner, struct morsel *outer)
