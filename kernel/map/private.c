@@ -97,9 +97,11 @@ static int set_entries(struct morsel_fault *fault, bool around)
 	bool inserts = !(vmf->flags & FAULT_FLAG_MKWRITE), is_mapped = inserts;
 	int err = 0;
 
-	/* If a copy on write has removed the entry, the next fault had better attach. */
+	/* The slot was attached when the fault began. The next fault attaches it again. */
+	if (inserts && !fault->reason)
+		return 0;
+	/* If a copy on write has removed the entry, the next fault had better attach too. */
 	if (inserts) {
-		fault->reason = fault->reason ?: morsel_fault_obstacle(vmf) ?: MORSEL_WHY_BUSY;
 		morsel_count_private_fault(fault->mapped);
 		if (!fault->page)
 			return insert_entry(vma, vmf->address, ZERO_PAGE(0));

@@ -55,6 +55,30 @@ TEST_VOLATILE(a_fault_does_not_wait_for_threads_that_trim)
 	BETWEEN(slept, 0, ROUNDS / 10);
 }
 
+static void *punch_for_ever(void *fd)
+{
+	for (;;)
+		OK(punch(*(int *)fd, 0, 4 * MIB));
+	return NULL;
+}
+
+/* A fault finds its slot attached, and then waits for a punch, which detaches that. */
+TEST_VOLATILE(a_fault_that_waits_for_a_detach_takes_no_private_pte)
+{
+	static int fd;
+	pthread_t thread;
+	char *memory;
+
+	fd = new_file(4 * MIB);
+	memory = map(fd, 4 * MIB, PROT_READ);
+	peek(memory);
+	EQUAL(pthread_create(&thread, NULL, punch_for_ever, &fd), 0);
+	for (int round = 0; round < ROUNDS / 10; round++)
+		for (size_t at = 0; at < 4 * MIB; at += PAGE)
+			peek(memory + at);
+	EQUAL(stat_of(fd).private_faults, 0);
+}
+
 static void move_to(int cpu)
 {
 	cpu_set_t one = { 0 };
