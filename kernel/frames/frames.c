@@ -163,7 +163,7 @@ void morsel_table_unlock(struct morsel_node table)
 
 void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame)
 {
-	struct address_space *mapping = tree->owner->mapping;
+	struct address_space *mapping = tree->owner->name;
 	struct page *page = morsel_entry_page(frame.entry);
 	struct folio *folio = page_folio(page);
 
@@ -200,7 +200,7 @@ bool morsel_frame_claim(struct morsel_owner *owner, u64 index, struct page *page
 		return true;
 	folio_lock(folio);
 	if (!folio->mapping)
-		morsel_folio_rename(folio, owner->mapping, index);
+		morsel_folio_rename(folio, owner->name, index);
 	folio_unlock(folio);
 	return true;
 }

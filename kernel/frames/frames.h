@@ -15,7 +15,8 @@
  * struct morsel_owner - whose nodes they are, and how many there are
  * @store: pays for them
  * @source: of the frames: the store's, or a pool. It changes only while the morsel has none.
- * @mapping: named by each frame, which gives futexes their key
+ * @mapping: of the file
+ * @name: what each frame has in folio->mapping, which gives futexes their key; usually @mapping
  * @placement: the state of placement/, or NULL
  * @growing_to: the index up to which the call that holds i_rwsem is populating, or 0
  * @may_be_pinned: a process that pins pages has had tables attached since a snapshot of the
@@ -31,6 +32,7 @@ struct morsel_owner {
 	struct morsel_store *store;
 	struct morsel_source *source;
 	struct address_space *mapping;
+	struct address_space *name;
 	struct morsel_placement_state *placement;
 	pgoff_t growing_to;
 	bool may_be_pinned;
@@ -84,7 +86,7 @@ static inline bool morsel_page_is_reusable(struct page *page)
 /* Where a frame that nobody sees yet is about to go. */
 static inline void morsel_frame_name(struct morsel_owner *owner, u64 index, struct page *page)
 {
-	morsel_folio_rename(page_folio(page), owner->mapping, index);
+	morsel_folio_rename(page_folio(page), owner->name, index);
 }
 
 /* Whether futexes in @page have the key of @index in @owner. */
@@ -92,7 +94,7 @@ static inline bool morsel_frame_is_named(struct morsel_owner *owner, u64 index, 
 {
 	struct folio *folio = page_folio(page);
 
-	return READ_ONCE(folio->mapping) == owner->mapping &&
+	return READ_ONCE(folio->mapping) == owner->name &&
 	       READ_ONCE(folio->index) + folio_page_idx(folio, page) == index;
 }
 

@@ -39,7 +39,7 @@ struct morselfs_options {
  * @options_lock: a leaf lock
  * @meta_used: bytes of the nr_inodes= budget in use
  * @last_ino: inode numbers are never reused
- * @file_flags: S_DAX or 0, for regular files
+ * @needs_aliases: Linux does not tell us of machine checks on the device; see add_alias()
  */
 struct morselfs_super {
 	struct morsel_store store;
@@ -47,12 +47,13 @@ struct morselfs_super {
 	spinlock_t options_lock;	/* see above */
 	struct percpu_counter meta_used;
 	atomic64_t last_ino;
-	unsigned int file_flags;
+	bool needs_aliases;
 };
 
 /**
  * struct morselfs_inode - a file of any type
  * @morsel: the data, in a regular file that is no grant; else NULL
+ * @alias: the inode that its frames name in its place, or NULL
  * @ids: the IDs given out, guarded by i_rwsem
  * @xattrs: the extended attributes but for ACLs, by name
  * @xattr_lock: guards @xattrs
@@ -64,6 +65,7 @@ struct morselfs_super {
  */
 struct morselfs_inode {
 	struct morsel *morsel;
+	struct inode *alias;
 	struct hlist_head ids;
 	struct rb_root xattrs;
 	struct rw_semaphore xattr_lock;

@@ -115,9 +115,40 @@ static struct inode *charge_inode(struct super_block *sb, umode_t mode)
 	return inode;
 }
 
+/*
+ * If Linux cannot tell us of a machine check, and the frame names an inode with S_DAX, it looks in
+ * that inode's page cache, leaves a locked entry there, and hangs at the next check. So the frames
+ * name an alias without the flag. Linux then gives up, and the task gets SIGBUS.
+ */
+static int add_alias(struct inode *inode)
+{
+	struct inode *alias = charge_inode(inode->i_sb, S_IFREG);
+
+	if (IS_ERR(alias))
+		return PTR_ERR(alias);
+	morselfs_inode(inode)->alias = alias;
+	morsel_set_name(morselfs_morsel(inode), alias->i_mapping);
+	return 0;
+}
+
+static int add_morsel(struct inode *inode)
+{
+	struct morselfs_super *super = morselfs_super(inode->i_sb);
+
+	/*
+	 * The flag has GUP refuse long-term pins. VFIO would never drop its pin of a device's page,
+	 * and from 6.18 on GUP would try for ever to migrate that.
+	 */
+	if (morselfs_is_persistent(inode->i_sb))
+		inode->i_flags |= S_DAX;
+	morselfs_inode(inode)->morsel = morsel_create(&super->store, inode->i_mapping);
+	if (!morselfs_morsel(inode))
+		return -ENOMEM;
+	return super->needs_aliases ? add_alias(inode) : 0;
+}
+
 struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t dev)
 {
-	struct morselfs_super *super = morselfs_super(sb);
 	struct inode *inode = charge_inode(sb, mode);
 	int err = 0;
 
@@ -129,9 +160,7 @@ struct inode *morselfs_make_inode(struct super_block *sb, umode_t mode, dev_t de
 		inode->i_op = &file_inode_operations;
 		inode->i_fop = morselfs_is_persistent(sb) ? &morselfs_persistent_file_operations :
 							    &morselfs_file_operations;
-		inode->i_flags |= super->file_flags;
-		morselfs_inode(inode)->morsel = morsel_create(&super->store, inode->i_mapping);
-		err = morselfs_morsel(inode) ? 0 : -ENOMEM;
+		err = add_morsel(inode);
 		break;
 	case S_IFDIR:
 		inode->i_op = &morselfs_dir_operations;
@@ -222,6 +251,7 @@ void morselfs_evict_inode(struct inode *inode)
 	morselfs_xattrs_free(inode);
 	if (is_persistent)
 		morselfs_drop_end(inode);
+	iput(morselfs_inode(inode)->alias);
 	morselfs_meta_uncharge(inode->i_sb, MORSELFS_NAME_COST);
 	clear_inode(inode);
 	/* morselfs_unnamed_exit() waits until our caller has let go of the store. */

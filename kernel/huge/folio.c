@@ -173,7 +173,7 @@ bool morsel_folio_claim(struct morsel_owner *owner, u64 index, struct page *page
 
 	folio_lock(folio);
 	if (!folio->mapping && index >= at)
-		morsel_folio_rename(folio, owner->mapping, index - at);
+		morsel_folio_rename(folio, owner->name, index - at);
 	named = morsel_frame_is_named(owner, index, page);
 	if (named)
 		__set_bit(at, (*parts_of(folio))->named);

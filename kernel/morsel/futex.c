@@ -45,7 +45,7 @@ static bool take_name(struct morsel *morsel, pgoff_t index, struct page *page)
 	old = folio->mapping;
 	old_index = folio->index;
 	if (!old || gives_name_up(morsel_of(old), morsel)) {
-		morsel_folio_rename(folio, morsel->owner.mapping, index);
+		morsel_folio_rename(folio, morsel->owner.name, index);
 		/* Pairs with morsel_name_frames(): the holder sees our name, or we its reader. */
 		smp_mb();
 		if (old && !gives_name_up(morsel_of(old), morsel))

@@ -4,6 +4,14 @@
 
 static struct kmem_cache *morsel_cache;
 
+/* Have the frames of an empty @morsel name the inode of @mapping, which must outlive them. */
+void morsel_set_name(struct morsel *morsel, struct address_space *mapping)
+{
+	morsel->owner.name = mapping;
+	mapping->a_ops = &morsel_aops;
+	morsel_vnode(mapping)->morsel = morsel;
+}
+
 /* Give the inode of @mapping an empty morsel. Returns NULL for lack of memory. */
 struct morsel *morsel_create(struct morsel_store *store, struct address_space *mapping)
 {
@@ -23,8 +31,7 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	INIT_LIST_HEAD(&morsel->rss.views);
 	init_rwsem(&morsel->targets_lock);
 	INIT_LIST_HEAD(&morsel->targets);
-	mapping->a_ops = &morsel_aops;
-	morsel_vnode(mapping)->morsel = morsel;
+	morsel_set_name(morsel, mapping);
 	morsel_count(MORSEL_MORSELS, 1);
 	return morsel;
 }

@@ -94,7 +94,7 @@ struct morsel {
 	unsigned long cpus[];
 };
 
-/* The part of an inode that leads to a morsel: its own, or that of which it is a grant. */
+/* The part of an inode that leads to a morsel: its own, or that of a grant or an alias. */
 struct morsel_vnode {
 	struct morsel *morsel;
 	struct inode vfs;
@@ -204,6 +204,7 @@ static inline void morsel_persist(struct morsel *morsel, struct page *page, unsi
 /* A function that takes a struct morsel_lock needs the index or the range to lie in it. */
 
 /* morsel.c */
+void morsel_set_name(struct morsel *morsel, struct address_space *mapping);
 struct morsel *morsel_create(struct morsel_store *store, struct address_space *mapping);
 void morsel_destroy(struct morsel *morsel);
 void morsel_free_memory(struct morsel *morsel);

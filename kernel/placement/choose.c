@@ -58,7 +58,7 @@ static bool is_being_populated(struct morsel_owner *owner, struct morsel_space *
 	if (block >= space->free.bits[0] || !pfn_valid(space->first_pfn + block))
 		return false;
 	page = pfn_to_page(space->first_pfn + block);
-	return morsel_page_seems_named(page, owner->mapping, index) &&
+	return morsel_page_seems_named(page, owner->name, index) &&
 	       !READ_ONCE(*morsel_frame_state(page));
 }
 

@@ -131,14 +131,8 @@ static int start_store(struct super_block *sb, struct morsel_pmem *pmem,
 	super->store.source = &pmem->source;
 	pmem->source.ops = &morsel_pmem_ops;
 	pmem->store = &super->store;
-	/*
-	 * The flag has GUP refuse long-term pins. VFIO would never drop its pin of a device's page,
-	 * and from 6.18 on GUP would try for ever to migrate that.
-	 *
-	 * But under the device mapper Linux does not tell us of a machine check. Given the flag it
-	 * would look in the page cache, leave a locked entry there, and hang at the next one.
-	 */
-	super->file_flags = pmem->list ? S_DAX : 0;
+	/* The device mapper passes on neither a list of bad blocks nor machine checks. */
+	super->needs_aliases = !pmem->list;
 	/* A time is 64 bits of nanoseconds. */
 	sb->s_time_max = KTIME_SEC_MAX - 1;
 	sb->s_time_min = -sb->s_time_max;

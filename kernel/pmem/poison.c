@@ -130,7 +130,7 @@ static void poll_work(struct work_struct *work)
 /*
  * An error from here gives SIGBUS to a task whose own access has met the fault. Success
  * lets Linux take the page out of its own tables, so it is for frames only. -EOPNOTSUPP would
- * have it look in the page cache; see start_store().
+ * have it look in the page cache; see add_alias().
  */
 int morsel_poison_notify(struct dax_device *dax, u64 offset, u64 len, int flags)
 {

@@ -34,7 +34,7 @@ static bool has_dax_flag(struct morsel *morsel)
 	return IS_DAX(morsel_host(morsel));
 }
 
-/* It stays. A fault would be too late: GUP tests the flag once, before any. See start_store(). */
+/* It stays. A fault would be too late: GUP tests the flag once, before any. See add_morsel(). */
 static void spread_dax_flag(struct morsel *window)
 {
 	struct morsel_member *member;

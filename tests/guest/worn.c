@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A device with bad blocks. They last until the next boot, so this file comes last. */
+#include <liburing.h>
 #include <linux/fs.h>
+#include <linux/futex.h>
 #include <sys/mount.h>
 
 #include "lending.h"
@@ -72,11 +74,9 @@ TEST_PERSISTENT(a_free_block_that_goes_bad_is_never_used)
 	CHECK(counter("attachments"));
 }
 
-/* Linux tells the device mapper's users of none, and must not hang in looking for them. */
-TEST_PERSISTENT(machine_checks_under_the_device_mapper_return)
+static void mount_through_mapper(void)
 {
-	char command[256], *memory;
-	int fd;
+	char command[256];
 
 	if (system("modprobe -q dm-mod"))
 		skip("needs the device mapper");
@@ -87,17 +87,60 @@ TEST_PERSISTENT(machine_checks_under_the_device_mapper_return)
 	OK(umount(STORE_PATH));
 	EQUAL(system(command), 0);
 	OK(mount("/dev/mapper/worn", STORE_PATH, "morselfs", 0, NULL));
-	fd = named_file(STORE_PATH "/f", PAGE);
-	memory = map(fd, PAGE, RW);
-	memory[0] = 1;
-	for (int i = 0; i < 2; i++)
-		FAILS(madvise(memory, PAGE, MADV_HWPOISON), EBUSY);
+}
 
-	OK(munmap(memory, PAGE));
-	close(fd);
+static void mount_without_mapper(void)
+{
 	OK(umount(STORE_PATH));
 	EQUAL(system("dmsetup remove --noudevsync --retry worn"), 0);
 	mount_device();
+}
+
+/* Linux tells the device mapper's users of none, and must not hang in looking for them. */
+TEST_PERSISTENT(machine_checks_under_the_device_mapper_return)
+{
+	mount_through_mapper();
+	IN_CHILD {
+		char *memory = map(named_file(STORE_PATH "/f", PAGE), PAGE, RW);
+
+		memory[0] = 1;
+		for (int i = 0; i < 2; i++)
+			FAILS(madvise(memory, PAGE, MADV_HWPOISON), EBUSY);
+	}
+	mount_without_mapper();
+}
+
+TEST_PERSISTENT(files_under_the_device_mapper_take_no_long_term_pin)
+{
+	mount_through_mapper();
+	IN_CHILD {
+		struct iovec buffer = { map(named_file(STORE_PATH "/f", PAGE), PAGE, RW), PAGE };
+		struct io_uring ring;
+
+		EQUAL(io_uring_queue_init(4, &ring, 0), 0);
+		EQUAL(io_uring_register_buffers(&ring, &buffer, 1), -EOPNOTSUPP);
+	}
+	mount_without_mapper();
+}
+
+/* The frames name another inode there, which gives the key. */
+TEST_PERSISTENT(futexes_under_the_device_mapper_meet)
+{
+	mount_through_mapper();
+	IN_CHILD {
+		int fd = named_file(STORE_PATH "/f", PAGE), tries = PATIENCE;
+		char *writer = map(fd, PAGE, RW), *reader = map(fd, PAGE, PROT_READ);
+		pid_t waiter;
+
+		*writer = 1;
+		waiter = spawn();
+		if (!waiter)
+			_exit(futex(reader, FUTEX_WAIT, 1));
+		while (!OK(futex(writer, FUTEX_WAKE, 1)) && --tries)
+			usleep(10000);
+		join(waiter);
+	}
+	mount_without_mapper();
 }
 
 TEST_PERSISTENT(a_media_error_gives_sigbus_or_eio)
