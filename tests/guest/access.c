@@ -230,10 +230,9 @@ TEST(a_frame_with_a_private_entry_is_reused)
 	*memory = 'o';
 	close(snapshot_of(fd));
 	EQUAL(peek(apart), 'o');
-	peek(memory);
-	before = frame_number(memory);
+	before = frame_behind(memory);
 	*memory = 'n';
-	EQUAL(frame_number(memory), before);
+	EQUAL(frame_behind(memory), before);
 	EQUAL(peek(apart), 'n');
 }
 

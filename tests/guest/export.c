@@ -51,7 +51,7 @@ TEST(a_table_that_goes_is_unmapped)
 	snapshot_of(fd);
 	CHECK(table[600] & 1);
 	*memory = 2;
-	EQUAL(entry_frame(table[600]), frame_number(memory));
+	EQUAL(entry_frame(table[600]), frame_behind(memory));
 
 	child = spawn();
 	if (child) {
@@ -60,8 +60,7 @@ TEST(a_table_that_goes_is_unmapped)
 		*step = 1;
 	}
 	await(step, 1);
-	peek(memory);
-	EQUAL(entry_frame(table[600]), frame_number(memory));
+	EQUAL(entry_frame(table[600]), frame_behind(memory));
 	if (!child)
 		_exit(0);
 	join(child);

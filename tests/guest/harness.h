@@ -170,6 +170,7 @@ long read_field(const char *path, const char *field);
 void write_text(const char *path, const char *text);
 long table_bytes(void);
 uint64_t frame_number(const void *address);
+uint64_t frame_behind(const char *address);
 long free_blocks(void);
 bool has_five_levels(void);
 long minor_faults(void);

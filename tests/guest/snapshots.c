@@ -12,18 +12,6 @@ static int clone_range(int to, size_t to_offset, int from, size_t from_offset, s
 	return ioctl(to, FICLONERANGE, &range);
 }
 
-/* After the last copy the sharing ends, in the background, and that detaches both sides. */
-static uint64_t frame_behind(const char *address)
-{
-	uint64_t frame;
-
-	do {
-		peek(address);
-		frame = frame_number(address);
-	} while (!frame);
-	return frame;
-}
-
 /* Algorithm 3 of Mintel's thesis, on the first @used bytes of a mapping. */
 static void check_copy_on_write(size_t length, size_t used)
 {

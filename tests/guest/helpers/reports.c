@@ -101,6 +101,18 @@ uint64_t frame_number(const void *address)
 	return entry >> 63 ? entry & ((1UL << 55) - 1) : 0;
 }
 
+/* The same, for a page that may be detached meanwhile, as when sharing ends in the background. */
+uint64_t frame_behind(const char *address)
+{
+	uint64_t frame;
+
+	do {
+		peek(address);
+		frame = frame_number(address);
+	} while (!frame);
+	return frame;
+}
+
 long free_blocks(void)
 {
 	struct statfs store;
