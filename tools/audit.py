@@ -118,7 +118,7 @@ def main() -> None:
         name
         for file in (TOOLS.parent / "kernel").rglob("*.[ch]")
         for name in CALL.findall(COMMENT.sub("", file.read_text()))
-    } - {"offsetof"}
+    } - {"offsetof", "__field"}
     files, diff = old.files | new.files, arguments.diff
     report("What safety rests on", listed, old.bodies, new.bodies, files, diff)
     report("Other walkers of page tables", walkers - listed, old.bodies, new.bodies, files, diff)
