@@ -5,7 +5,7 @@ APPS_SUITE := build/tests/apps-suite
 
 $(APPS_SUITE): $(call objects,$(wildcard tests/apps/*.c tests/guest/helpers/*.c) tests/guest/harness.c)
 	mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ -pthread -o $@
+	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
 # Links build/apps to the servers in the cache.
 .PHONY: fetch-apps

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A copy takes nothing from the original: not its room, its pins, its futexes or its I/O. */
-#include <liburing.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -169,18 +168,6 @@ TEST(writers_race_for_the_last_block)
 	EQUAL(*arrived, 4 * 512);
 }
 
-static int pin(char *memory, size_t length)
-{
-	struct io_uring ring;
-	int result;
-
-	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-	result = io_uring_register_buffers(&ring, &(struct iovec){ memory, length }, 1);
-	io_uring_unregister_buffers(&ring);
-	io_uring_queue_exit(&ring);
-	return result;
-}
-
 TEST_VOLATILE(a_clone_that_fails_changes_nothing)
 {
 	int fd = stamped_file("a", 40 * MIB), target = file_of(MIB, 't');
@@ -197,7 +184,7 @@ TEST_VOLATILE(a_clone_that_fails_changes_nothing)
 	EQUAL(status.st_mtime, 1);
 	EQUAL(byte_at(target, 0), 't');
 	EQUAL(free_blocks(), free);
-	EQUAL(pin(memory, MIB), 0);
+	EQUAL(try_pin(memory, MIB), 0);
 }
 
 TEST(only_who_may_write_can_make_a_file_share)
@@ -237,7 +224,7 @@ TEST(only_who_may_write_can_make_a_file_share)
 
 static void await_pin(char *memory)
 {
-	for (int tries = PATIENCE; pin(memory, MIB); usleep(10000))
+	for (int tries = PATIENCE; try_pin(memory, MIB); usleep(10000))
 		CHECK(--tries);
 }
 
@@ -252,7 +239,7 @@ TEST_VOLATILE(sharing_ends_with_the_last_other_holder)
 	check_stamps(memory + MIB, LENGTH - MIB, PAGE, 1 + MIB);
 	close(first);
 	usleep(200000);
-	EQUAL(pin(memory, MIB), -EFAULT);
+	EQUAL(try_pin(memory, MIB), -EFAULT);
 	OK(ftruncate(second, 0));
 	await_pin(memory);
 	await_pin(lent);

@@ -129,6 +129,7 @@ int set_address(int fd, void *address);
 int snapshot_mapped(void *address, size_t length);
 long futex(void *word, int operation, int value);
 ssize_t remote_copy(pid_t pid, void *local, void *remote, size_t length, bool write);
+int try_pin(char *memory, size_t length);
 int reopen(int fd, int flags);
 int direct_device(int backing);
 char *map_at(int fd, size_t offset, size_t length, int prot, int flags);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What a store on a device does besides. The whole suite runs on one too: see harness.c. */
-#include <liburing.h>
 #include <linux/fs.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -290,12 +289,7 @@ TEST_PERSISTENT(a_frame_with_a_reference_holds_the_device)
 
 TEST_PERSISTENT(what_a_device_cannot_do_is_refused)
 {
-	int fd = new_file(GIB);
-	struct iovec buffer = { map(fd, GIB, RW), PAGE };
-	struct io_uring ring;
-
-	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-	EQUAL(io_uring_register_buffers(&ring, &buffer, 1), -EOPNOTSUPP);
+	EQUAL(try_pin(map(new_file(GIB), GIB, RW), PAGE), -EOPNOTSUPP);
 	FAILS(set_pool(new_file(GIB), 8), EOPNOTSUPP);
 	FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "size=1m"), EINVAL);
 	FAILS(mount(NULL, ".", NULL, MS_REMOUNT, "clear_rate=fast"), EINVAL);

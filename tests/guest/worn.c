@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A device with bad blocks. They last until the next boot, so this file comes last. */
-#include <liburing.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <sys/mount.h>
@@ -114,11 +113,9 @@ TEST_PERSISTENT(files_under_the_device_mapper_take_no_long_term_pin)
 {
 	mount_through_mapper();
 	IN_CHILD {
-		struct iovec buffer = { map(named_file(STORE_PATH "/f", PAGE), PAGE, RW), PAGE };
-		struct io_uring ring;
+		int fd = named_file(STORE_PATH "/f", PAGE);
 
-		EQUAL(io_uring_queue_init(4, &ring, 0), 0);
-		EQUAL(io_uring_register_buffers(&ring, &buffer, 1), -EOPNOTSUPP);
+		EQUAL(try_pin(map(fd, PAGE, RW), PAGE), -EOPNOTSUPP);
 	}
 	mount_without_mapper();
 }

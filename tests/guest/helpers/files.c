@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making, mapping and probing files. */
+#include <liburing.h>
 #include <linux/loop.h>
 #include <setjmp.h>
 #include <sys/mount.h>
@@ -115,6 +116,19 @@ ssize_t remote_copy(pid_t pid, void *local, void *remote, size_t length, bool wr
 
 	return write ? process_vm_writev(pid, &here, 1, &there, 1, 0) :
 		       process_vm_readv(pid, &here, 1, &there, 1, 0);
+}
+
+/* Take a long-term pin for writing, and drop it. Returns 0 or a negative error. */
+int try_pin(char *memory, size_t length)
+{
+	struct io_uring ring;
+	int result;
+
+	EQUAL(io_uring_queue_init(4, &ring, 0), 0);
+	result = io_uring_register_buffers(&ring, &(struct iovec){ memory, length }, 1);
+	io_uring_unregister_buffers(&ring);
+	io_uring_queue_exit(&ring);
+	return result;
 }
 
 int reopen(int fd, int flags)
