@@ -56,6 +56,7 @@ void morsel_destroy(struct morsel *morsel)
 		owner->source->ops->destroy(owner->source);
 	if (MORSEL_HAS_PLACEMENT && owner->placement)
 		morsel_placement_destroy(owner);
+	morsel_vnode(owner->name)->morsel = NULL;
 	morsel_vnode(owner->mapping)->morsel = NULL;
 	morsel_count(MORSEL_MORSELS, -1);
 }
