@@ -94,13 +94,13 @@ static int set_entries(struct morsel_fault *fault, bool around)
 {
 	struct vm_fault *vmf = fault->vmf;
 	struct vm_area_struct *vma = vmf->vma;
+	/* A write fault whose entry a copy on write has removed leaves it to the next fault. */
 	bool inserts = !(vmf->flags & FAULT_FLAG_MKWRITE), is_mapped = inserts;
 	int err = 0;
 
 	/* The slot was attached when the fault began. The next fault attaches it again. */
 	if (inserts && !fault->reason)
 		return 0;
-	/* If a copy on write has removed the entry, the next fault had better attach too. */
 	if (inserts) {
 		morsel_count_private_fault(fault->mapped);
 		if (!fault->page)
