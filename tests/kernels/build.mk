@@ -16,7 +16,7 @@ test-newest:
 	$(MAKE) test-guest KERNEL=7.3
 	$(MAKE) test-across-kernels KERNELS='stock 7.3'
 
-test-across-kernels: all setup-test setup-dkms-test
+test-across-kernels: all setup-test setup-btf
 	echo '==> Testing a device, DKMS and the audit across kernels'
 	KERNELS='$(KERNELS)' /usr/bin/python3 -B -m pytest -p no:cacheprovider -q --tb=short \
 		tests/kernels
