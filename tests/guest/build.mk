@@ -48,6 +48,10 @@ OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 
 	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
 	'*.interfaces_*'
 
+# Slow tests of accounting, waiting and I/O, for which one boot with PTI and one without will do.
+NO_SLOW := $(if $(ONLY),,'!access.*' '!backing.*' '!batches.*' '!copies.*' '!placement.*' \
+	'!resident.*' '!stress_pool.*' '!waits.*')
+
 # As for a process with a global ASID, or with a device bound to it.
 LINUX_FLUSHES := --module linux_flushes=1
 
@@ -59,8 +63,8 @@ else
 test-guest: all $(SUITE) module
 	$(if $(FEATURES),$(error the suite needs all features, or FEATURES=none))
 	$(call run_suite,--paging 5,1,10,'!*@pmem')
-	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY)))
-	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 4,3,10,$(IN_MEMORY)))
+	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 5 --pti,2,10,$(IN_MEMORY) $(NO_SLOW)))
+	$(if $(filter stock,$(KERNEL)),$(call run_suite,--paging 4,3,10,$(IN_MEMORY) $(NO_SLOW)))
 	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
