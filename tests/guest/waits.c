@@ -55,9 +55,10 @@ TEST_VOLATILE(a_fault_does_not_wait_for_threads_that_trim)
 	BETWEEN(slept, 0, ROUNDS / 10);
 }
 
-static void *punch_for_ever(void *fd)
+/* The punches bound the test, as a single fault may be repeated for as long as they last. */
+static void *punch_often(void *fd)
 {
-	for (;;)
+	for (int round = 0; round < 5 * ROUNDS; round++)
 		OK(punch(*(int *)fd, 0, 4 * MIB));
 	return NULL;
 }
@@ -72,8 +73,8 @@ TEST_VOLATILE(a_fault_that_waits_for_a_detach_takes_no_private_pte)
 	fd = new_file(4 * MIB);
 	memory = map(fd, 4 * MIB, PROT_READ);
 	peek(memory);
-	EQUAL(pthread_create(&thread, NULL, punch_for_ever, &fd), 0);
-	for (int round = 0; round < ROUNDS / 10; round++)
+	EQUAL(pthread_create(&thread, NULL, punch_often, &fd), 0);
+	while (pthread_tryjoin_np(thread, NULL) == EBUSY)
 		for (size_t at = 0; at < 4 * MIB; at += PAGE)
 			peek(memory + at);
 	EQUAL(stat_of(fd).private_faults, 0);
