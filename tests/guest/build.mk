@@ -48,7 +48,7 @@ OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 
 	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
 	'*.interfaces_*'
 
-# Slow tests of accounting, waiting and I/O, for which one boot with PTI and one without will do.
+# Slow tests of accounting, waiting and I/O, which some boots of a kernel leave to the others.
 NO_SLOW := $(if $(ONLY),,'!access.*' '!backing.*' '!batches.*' '!copies.*' '!placement.*' \
 	'!resident.*' '!stress_pool.*' '!waits.*')
 
@@ -75,5 +75,5 @@ endif
 # For the same reason the two runs in memory share the tests of huge leaves between them.
 test-guest-debug: all $(SUITE) module
 	$(call run_suite,--paging 5,5,40,$(IN_MEMORY) '!*@huge')
-	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),6,40,$(IN_MEMORY) '!huge*')
+	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),6,40,$(IN_MEMORY) $(NO_SLOW) '!huge*')
 	$(call run_suite,--paging 4 --pmem 256M,8,20,$(ON_PMEM) '![a-or]*' '!sh*' '!wi*')
