@@ -245,6 +245,8 @@ TEST(copying_on_write_makes_no_private_entry)
 		char *memory = map(window, GIB, RW);
 		long before = counter("private_faults");
 
+		/* Stays shared. The end of sharing zaps, and a fault meanwhile may not attach. */
+		EQUAL(pwrite(fd, "x", 1, MIB), 1);
 		stamp(memory, 32 * KIB, PAGE, 1);
 		snapshot_of(fd);
 		check_stamps(memory, 32 * KIB, PAGE, 1);
