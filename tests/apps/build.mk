@@ -7,11 +7,12 @@ $(APPS_SUITE): $(call objects,$(wildcard tests/apps/*.c tests/guest/helpers/*.c)
 	mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
-# Links build/apps to the servers in the cache.
+# Links build/apps to the servers in the cache, and build/apps-python to a Python that has torch.
 .PHONY: fetch-apps
-fetch-apps: setup-apps
+fetch-apps: setup-apps setup-python
 	mkdir -p build
 	servers=$$(tests/apps/fetch) && ln -sfn "$$servers" build/apps
+	python=$$(tests/apps/fetch-python) && ln -sfn "$$python" build/apps-python
 
 .PHONY: test-apps
 test-apps: all module fetch-apps $(APPS_SUITE) ## Run PostgreSQL, memcached and more on morselfs
