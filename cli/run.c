@@ -146,9 +146,10 @@ const struct command run_command = {
 	.summary = "Run a program with its shared anonymous memory in morsels",
 	.details =
 	"It works through LD_PRELOAD, which static and set-user-ID programs ignore.\n"
-	"A mapping that cannot have a morsel fails, with a message.\n\n"
+	"A mapping that cannot have a morsel fails, with a message. Large memfds that take\n"
+	"no seals become morsels too, and large reservations of addresses are aligned.\n\n"
 	"  -f, --fallback         without the module, say so and use ordinary memory\n"
-	"  -m, --min-size SIZE    leave smaller mappings alone (2M)\n"
+	"  -m, --min-size SIZE    leave smaller mappings and memfds alone (2M)\n"
 	"  -s, --store DIRECTORY  take the memory from this store, not from /dev/morsel\n"
 	"  -p, --populate         give each mapping all its frames at once\n"
 	"  -v, --verbose          report each mapping that gets a morsel\n",

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""`morsel run`, and under it the tests in preload.c."""
+"""`morsel run`, and under it the tests in preload.c, reservations.c and memfd.c."""
 
 import shutil
 import sys
@@ -18,9 +18,14 @@ for name in "morsels", "frames":
     print(int(open("/sys/fs/morselfs/" + name).read()))
 """
 
+# The same with a memfd of that size.
+MEMFD_PROBE = PROBE.replace(
+    "memory = mmap.mmap(-1, ", "posix.ftruncate(posix.memfd_create('probe'), "
+)
 
-def probe(size, *launcher, **options):
-    return run(*launcher, sys.executable, "-ISc", PROBE, str(size), **options)
+
+def probe(size, *launcher, script=PROBE, **options):
+    return run(*launcher, sys.executable, "-ISc", script, str(size), **options)
 
 
 def counts(size, *launcher, **options):
@@ -35,18 +40,25 @@ def install(prefix, library=True):
     return shutil.copy(MORSEL, prefix / "bin")
 
 
-@pytest.mark.parametrize("name", c_tests("preload.c"))
+@pytest.mark.parametrize("name", [*c_tests("preload.c"), *c_tests("reservations.c")])
 def test_mmap(name):
     run(MORSEL, "run", "--", SUITE, name)
 
 
-def test_min_size():
-    assert counts(PAGE, MORSEL, "run", "--min-size=4K") == (1, 0)
-    assert counts(4 * MIB, MORSEL, "run", "--min-size=1G") == (0, 0)
+@pytest.mark.parametrize("name", c_tests("memfd.c"))
+def test_memfd(name):
+    run(MORSEL, "run", "--", SUITE, name)
 
 
-def test_populate():
-    assert counts(4 * MIB, MORSEL, "run", "--populate") == (1, 4 * MIB // PAGE)
+@pytest.mark.parametrize("script", [PROBE, MEMFD_PROBE], ids=["mmap", "memfd"])
+def test_min_size(script):
+    assert counts(PAGE, MORSEL, "run", "--min-size=4K", script=script) == (1, 0)
+    assert counts(4 * MIB, MORSEL, "run", "--min-size=1G", script=script) == (0, 0)
+
+
+@pytest.mark.parametrize("script", [PROBE, MEMFD_PROBE], ids=["mmap", "memfd"])
+def test_populate(script):
+    assert counts(4 * MIB, MORSEL, "run", "--populate", script=script) == (1, 4 * MIB // PAGE)
 
 
 def test_store(shm):
@@ -55,6 +67,16 @@ def test_store(shm):
     assert "is a morsel from /dev/shm" in probe(4 * MIB, *launcher, cwd=shm).stderr
     refusal = probe(16 * MIB, *launcher, cwd=shm, status=1).stderr
     assert "cannot map 16 MiB: /dev/shm: only 8 MiB is free" in refusal
+
+
+def test_a_memfd_that_does_not_fit_stays(shm):
+    run("mount", "-o", "remount,size=8m", shm)
+    launcher = [MORSEL, "run", "--verbose", f"--store={shm}"]
+    fitting = probe(4 * MIB, *launcher, script=MEMFD_PROBE)
+    assert "a memfd of 4 MiB is a morsel from /dev/shm" in fitting.stderr
+    large = probe(16 * MIB, *launcher, script=MEMFD_PROBE)
+    assert "stays ordinary memory: /dev/shm: only 8 MiB is free" in large.stderr
+    assert large.stdout.split() == ["0", "0"]
 
 
 def test_keeps_the_environment_and_the_status():
