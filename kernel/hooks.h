@@ -45,6 +45,8 @@ void morsel_huge_populate(struct morsel_lock *lock, pgoff_t index, bool past_end
 void morsel_huge_prune(struct morsel *morsel, pgoff_t first, pgoff_t last);
 bool morsel_huge_is_mapped(struct morsel *morsel, pgoff_t index);
 struct morsel_tree *morsel_huge_tree(struct morsel *morsel, bool writable);
+bool morsel_has_folio(struct morsel *morsel, pgoff_t first);
+void morsel_huge_demote(struct morsel_lock *lock, pgoff_t index);
 int morsel_huge_derive(struct morsel *morsel, pgoff_t index, bool writable);
 
 /* huge/: the frame is part of a 2 MiB folio, which a snapshot can bring into any morsel */

@@ -38,14 +38,19 @@ static int __init morselfs_init(void)
 	err = morsel_processes_init();
 	if (err)
 		goto out_inodes;
-	err = morselfs_unnamed_init();
+	err = morsel_blanks_init();
 	if (err)
 		goto out_processes;
+	err = morselfs_unnamed_init();
+	if (err)
+		goto out_blanks;
 	err = publish();
 	if (!err)
 		return 0;
 
 	morselfs_unnamed_exit();
+out_blanks:
+	morsel_blanks_exit();
 out_processes:
 	morsel_processes_exit();
 out_inodes:
@@ -65,6 +70,7 @@ static void __exit morselfs_exit(void)
 	misc_deregister(&morselfs_device);
 	unregister_filesystem(&morselfs_type);
 	morselfs_unnamed_exit();
+	morsel_blanks_exit();
 	morsel_processes_exit();
 	morselfs_inodes_exit();
 	morsel_counters_exit();

@@ -148,6 +148,34 @@ struct morsel_stat {
 	__u32 reserved2;
 };
 
+/* Why a fault takes a private entry. docs/architecture.md explains each. */
+enum morsel_reason {
+	MORSEL_NO_REASON,
+	MORSEL_WHY_MAP_PRIVATE,
+	MORSEL_WHY_PROTECTION,
+	MORSEL_WHY_USERFAULTFD,
+	MORSEL_WHY_DEVICE,
+	MORSEL_WHY_EDGE,
+	MORSEL_WHY_MISALIGNED,
+	MORSEL_WHY_PAST_END,
+	MORSEL_WHY_BAD_BLOCK,
+	MORSEL_WHY_HOLE,
+	MORSEL_WHY_NO_VIEW,
+	MORSEL_WHY_GUARDS,
+	MORSEL_WHY_BUSY,
+	MORSEL_NR_REASONS
+};
+
+/*
+ * MORSEL_IOC_REASONS, on a morsel or a window, fills in morsel_stat.private_faults
+ * by enum morsel_reason. Later versions may count in the elements after the last.
+ */
+struct morsel_reasons_arg {
+	__u32 size;
+	__u32 flags;
+	__u64 faults[15];
+};
+
 /*
  * MORSEL_IOC_SNAPSHOT, on a morsel: return a descriptor, for reading and writing,
  * of a new morsel without a name in the same store. It holds what the @length bytes
@@ -547,6 +575,7 @@ struct morsel_collapse_arg {
 #define MORSEL_IOC_OPEN_ID	MORSEL_IOC(0x01)
 #define MORSEL_IOC_SNAPSHOT_MAPPED MORSEL_IOC(0x02)
 
+#define MORSEL_IOC_REASONS	MORSEL_IOC(0x0f)
 #define MORSEL_IOC_STAT		MORSEL_IOC(0x10)
 #define MORSEL_IOC_GET_ID	MORSEL_IOC(0x11)
 #define MORSEL_IOC_SET_ADDRESS	MORSEL_IOC(0x12)

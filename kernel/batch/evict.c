@@ -158,7 +158,8 @@ static void evict_span(struct eviction *eviction, pgoff_t first, pgoff_t last)
 	struct morsel *morsel = interface->morsel;
 
 	morsel_lock(eviction->lock, morsel, first, last, MORSEL_EXCLUSIVE);
-	if (interface->pool && eviction->count <= MAX_IN_PLACE) {
+	if (interface->pool && eviction->count <= MAX_IN_PLACE &&
+	    !morsel_leaf_mirrors_cover(morsel, first, last)) {
 		evict_in_place(eviction);
 	} else {
 		morsel_revoke(eviction->lock, first, last, 0);

@@ -114,42 +114,49 @@ static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
 }
 
 /*
+ * Zap a range of @mm that has no copied page, through a stand-in for a VMA. May sleep.
+ *
+ * The zap calls the notifiers, perhaps from within ours. That cannot deadlock if ours takes no
+ * lock for this range, as Linux holds none while it calls one. But lockdep cannot know.
+ */
+static inline void morsel_zap_by_linux(struct mm_struct *mm, unsigned long start,
+				       unsigned long size)
+{
+	struct vm_area_struct stand_in = { .vm_mm = mm, .vm_start = start, .vm_end = start + size };
+
+	vm_flags_init(&stand_in, VM_PFNMAP);
+	lockdep_off();
+	zap_special_vma_range(&stand_in, start, size);
+	lockdep_on();
+}
+
+/*
  * flush_tlb_mm(), which also tells an IOMMU. A zap ends with that if another flush seems to be
  * pending, even if it has found nothing. So this zaps a page at @unused, whose top entry is
- * always empty, through a stand-in for a VMA. May sleep.
- *
- * The zap calls the notifiers, perhaps from within ours. That cannot deadlock: ours does not
- * cover @unused, and Linux holds no lock while it calls one. But lockdep cannot know.
+ * always empty, and which our notifier does not cover. May sleep.
  */
 static inline void morsel_flush_by_linux(struct mm_struct *mm, unsigned long unused)
 {
-	struct vm_area_struct stand_in = {
-		.vm_mm = mm, .vm_start = unused, .vm_end = unused + PAGE_SIZE,
-	};
-
-	vm_flags_init(&stand_in, VM_PFNMAP);
 	inc_tlb_flush_pending(mm);
-	lockdep_off();
-	zap_special_vma_range(&stand_in, unused, PAGE_SIZE);
-	lockdep_on();
+	morsel_zap_by_linux(mm, unused, PAGE_SIZE);
 	dec_tlb_flush_pending(mm);
 }
 
 /*
- * insert_page(). The exported call demands VM_MIXEDMAP, which it does not need for a page that
- * has a refcount, so it gets a stand-in for the VMA. That has no VM_MAYWRITE either, which
- * admits the zero page.
+ * insert_pages(), which leaves in *@count how many it has not inserted. The exported call demands
+ * VM_MIXEDMAP, which it does not need for pages that have a refcount, so it gets a stand-in for
+ * the VMA. That has no VM_MAYWRITE either, which admits the zero page.
  */
-static inline int morsel_insert_page(struct vm_area_struct *vma, unsigned long addr,
-				     struct page *page, pgprot_t prot)
+static inline int morsel_insert_pages(struct mm_struct *mm, unsigned long addr, struct page **pages,
+				      unsigned long *count, pgprot_t prot)
 {
 	struct vm_area_struct stand_in = {
-		.vm_mm = vma->vm_mm, .vm_start = addr, .vm_end = addr + PAGE_SIZE,
+		.vm_mm = mm, .vm_start = addr, .vm_end = addr + *count * PAGE_SIZE,
 		.vm_page_prot = prot,
 	};
 
 	vm_flags_init(&stand_in, VM_MIXEDMAP);
-	return vm_insert_page(&stand_in, addr, page);
+	return vm_insert_pages(&stand_in, addr, pages, count);
 }
 
 #endif /* MORSEL_COMPAT_MM_H */

@@ -54,11 +54,18 @@ static inline struct morsel_node morsel_page_frame(struct page *page)
 	return (struct morsel_node){ page_to_phys(page) | morsel_frame_bits, 0 };
 }
 
-/* In an upper table under a shared mapping: tells an entry of ours from one of the process. */
+/* In an upper table under a mapping of a morsel: tells an entry of ours from one of the process. */
 static inline bool morsel_entry_is_ours(u64 entry)
 {
 	return morsel_entry_is_huge(entry) ||
 	       (entry && morsel_page_is_table(morsel_entry_page(entry)));
+}
+
+/* Of an entry in a leaf table: whether it has a frame that may be shown to anyone as it is. */
+static inline bool morsel_entry_is_readable(u64 entry)
+{
+	return entry && !(entry & MORSEL_ENTRY_UNFLUSHED) &&
+	       !PageHWPoison(morsel_entry_page(entry));
 }
 
 /* Whether @page is part of a 2 MiB folio. */

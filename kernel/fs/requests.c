@@ -97,6 +97,19 @@ static int ioctl_stat(struct file *file, void *data)
 	return 0;
 }
 
+static int ioctl_reasons(struct file *file, void *data)
+{
+	struct morsel *morsel = morsel_of(file->f_mapping);
+	struct morsel_reasons_arg *arg = data;
+	unsigned int i;
+
+	static_assert(ARRAY_SIZE(arg->faults) >= MORSEL_NR_REASONS);
+	memset(arg->faults, 0, sizeof(arg->faults));
+	for (i = 0; i < MORSEL_NR_REASONS; i++)
+		arg->faults[i] = atomic_long_read(&morsel->private_faults[i]);
+	return 0;
+}
+
 static int ioctl_get_id(struct file *file, void *data)
 {
 	struct morsel_get_id_arg *arg = data;
@@ -162,6 +175,8 @@ static int ioctl_diff(struct file *file, void *data)
 
 const struct morselfs_request morselfs_file_requests[] = {
 	{ ioctl_stat, MORSEL_IOC_STAT, sizeof(struct morsel_stat), ON_ANY, .replies = true },
+	{ ioctl_reasons, MORSEL_IOC_REASONS, sizeof(struct morsel_reasons_arg),
+	  MORSELFS_ON_PLAIN | MORSELFS_ON_WINDOW, .replies = true },
 	{ ioctl_get_id, MORSEL_IOC_GET_ID, sizeof(struct morsel_get_id_arg), ON_ANY,
 	  .replies = true },
 	{ ioctl_set_address, MORSEL_IOC_SET_ADDRESS, sizeof(struct morsel_address_arg),

@@ -85,7 +85,7 @@ static int collapse_leaf(struct morsel_lock *lock, pgoff_t first)
 		return err;
 	morsel_revoke(lock, first, last, MORSEL_LEAVES);
 	old = morsel_tree_find(tree, first, 1);
-	if (morsel_leaf_as_huge(morsel, old, true))
+	if (morsel_leaf_as_huge(morsel, first, true) & MORSEL_ENTRY_WRITE)
 		return 0;
 	err = morsel_huge_alloc(tree, first, &new);
 	if (err)

@@ -96,24 +96,44 @@ out_leaf:
 	return err;
 }
 
-/* The 2 MiB entry that maps what @leaf does, if there can be one; else 0. */
-u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable)
+/*
+ * Whether the leaf table at @first is known, without reading it, to hold one whole folio and to
+ * allow writes to all of that. A folio records which of its frames the morsel that it names has.
+ */
+bool morsel_has_folio(struct morsel *morsel, pgoff_t first)
 {
-	u64 first = morsel_table_child(leaf, 0).entry, need = writable ? MORSEL_ENTRY_WRITE : 0;
-	u64 start = first & MORSEL_PHYS_MASK;
-	unsigned int i;
+	u64 entry = morsel_tree_find(&morsel->tree, first, 0).entry;
+	struct page *page = entry ? morsel_entry_page(entry) : NULL;
 
-	if (!first || !IS_ALIGNED(start, PMD_SIZE) ||
-	    !(morsel_is_persistent(morsel) || PageHead(morsel_entry_page(first))) ||
-	    (writable && (morsel_node_is_shared(leaf) || morsel_leaf_is_exposed(leaf))))
+	return page && PageHead(page) && !morsel_may_share(morsel) &&
+	       morsel_frame_is_named(&morsel->owner, first, page) &&
+	       bitmap_full((*parts_of(page_folio(page)))->named, MORSEL_SLOTS);
+}
+
+/*
+ * The 2 MiB entry that maps what the leaf table at @first does, or 0. For a @writer it is
+ * writable if all 512 entries are, and read-only if none is.
+ */
+u64 morsel_leaf_as_huge(struct morsel *morsel, pgoff_t first, bool writer)
+{
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
+	u64 entry = morsel_table_child(leaf, 0).entry, start = entry & MORSEL_PHYS_MASK;
+	u64 mask = MORSEL_PHYS_MASK | (writer ? MORSEL_ENTRY_WRITE : 0), huge;
+	bool writable = entry & mask & MORSEL_ENTRY_WRITE;
+	unsigned int i = morsel_has_folio(morsel, first) ? MORSEL_SLOTS : 0;
+
+	if (!entry || !IS_ALIGNED(start, PMD_SIZE) ||
+	    !(morsel_is_persistent(morsel) || PageHead(morsel_entry_page(entry))))
 		return 0;
-	for (i = 0; i < MORSEL_SLOTS; i++)
-		if ((morsel_table_child(leaf, i).entry & (MORSEL_PHYS_MASK | need)) !=
-		    ((start + i * PAGE_SIZE) | need))
+	if (writable ? morsel_node_is_shared(leaf) || morsel_leaf_is_exposed(leaf) :
+		       writer && !morsel_may_share(morsel))
+		return 0;
+	for (; i < MORSEL_SLOTS; i++)
+		if ((morsel_table_child(leaf, i).entry & mask) != (entry & mask) + i * PAGE_SIZE)
 			return 0;
 
-	first = morsel_huge_entry(start, morsel_is_persistent(morsel));
-	return writable ? first : morsel_entry_read_only(first);
+	huge = morsel_huge_entry(start, morsel_is_persistent(morsel));
+	return writable ? huge : morsel_entry_read_only(huge);
 }
 
 static void parts_forget(struct folio *folio)

@@ -7,7 +7,8 @@
  * one for writers. They have links only: a 2 MiB entry if there can be one, and else the leaf
  * table of the mirror or of the tree. Processes copy those links, and attach no upper table.
  *
- * No mapping with VM_WRITE meets a read-only 2 MiB entry, which Linux would clear.
+ * Writers get a read-only 2 MiB entry for what a snapshot shares. Their VMAs have ->huge_fault()
+ * by then, or a write would make Linux clear that entry.
  */
 #ifndef MORSEL_HUGE_HUGE_H
 #define MORSEL_HUGE_HUGE_H
@@ -45,6 +46,6 @@ int morsel_collapse(struct morsel *morsel, pgoff_t first, pgoff_t end, u64 *leav
 
 /* folio.c */
 int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *leaf);
-u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable);
+u64 morsel_leaf_as_huge(struct morsel *morsel, pgoff_t first, bool writer);
 
 #endif /* MORSEL_HUGE_HUGE_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The derived trees through which huge leaves are mapped. */
 #include "huge/huge.h"
-#include "map/fault.h"
 
 static void clear_links(struct morsel_huge *huge, pgoff_t first, pgoff_t last)
 {
@@ -73,14 +72,23 @@ bool morsel_huge_is_mapped(struct morsel *morsel, pgoff_t index)
 	       morsel_entry_is_huge(morsel_tree_find(&morsel->huge->trees[1], index, 1).entry);
 }
 
+/* A write has met a read-only 2 MiB entry at @index. Take that from all writers. */
+void morsel_huge_demote(struct morsel_lock *lock, pgoff_t index)
+{
+	u64 shown = morsel_tree_find(morsel_huge_tree(lock->morsel, true), index, 1).entry;
+
+	if (morsel_entry_is_huge(shown) && !(shown & MORSEL_ENTRY_WRITE))
+		morsel_revoke(lock, index, index, 0);
+}
+
 /* Have one of the two trees lead to what the leaf table at @index holds, which is not exposed. */
 int morsel_huge_derive(struct morsel *morsel, pgoff_t index, bool writable)
 {
 	struct morsel_tree *tree = morsel_huge_tree(morsel, writable);
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 	u64 shown = morsel_tree_find(tree, index, 1).entry;
-	u64 huge = shown ? 0 : morsel_leaf_as_huge(morsel, leaf, writable);
 	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+	u64 huge = shown ? 0 : morsel_leaf_as_huge(morsel, first, writable);
 	int err = 0;
 
 	if (huge) {

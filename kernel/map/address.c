@@ -49,7 +49,8 @@ static unsigned long place_aligned(struct file *file, unsigned long hint, unsign
 	unsigned long offset = pgoff << PAGE_SHIFT;
 	unsigned int order;
 
-	for (order = morsel_max_slot_order(); order; order--) {
+	/* A private mapping attaches only leaf tables. */
+	for (order = flags & MAP_SHARED ? morsel_max_slot_order() : 1; order; order--) {
 		unsigned long size = morsel_slot_size(order), addr;
 
 		if (len < size + (-offset & (size - 1)))
@@ -81,7 +82,7 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 		hint = TASK_SIZE_MAX;
 
 	addr = mm_get_unmapped_area(file, hint, len, pgoff, flags);
-	if (IS_ERR_VALUE(addr) || addr == (hint & PAGE_MASK) || !(flags & MAP_SHARED))
+	if (IS_ERR_VALUE(addr) || addr == (hint & PAGE_MASK) || len < PMD_SIZE)
 		return addr;
 	aligned = place_aligned(file, hint, len, pgoff, flags);
 	return IS_ERR_VALUE(aligned) ? addr : aligned;

@@ -7,8 +7,8 @@
 #include "map/fault.h"
 #include "map/slot.h"
 
-/* One fault write-protects the leaf tables of up to this many frames. */
-#define PROTECT_SPAN	(64 * MORSEL_SLOTS)
+/* One fault prepares the leaf tables of up to this many frames. */
+#define PREPARE_SPAN	(64 * MORSEL_SLOTS)
 
 /* Whether the subtree of @order at @first has something that only a fault can refuse. */
 enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
@@ -26,13 +26,33 @@ enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
 	return MORSEL_NO_REASON;
 }
 
-/* While mappings may have the zero page, only a leaf table without holes is attached. */
-bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index)
+static bool leaf_is_full(struct morsel *morsel, pgoff_t index)
 {
 	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS), last = first + MORSEL_SLOTS - 1;
 
-	return !morsel_shows_holes(morsel) ||
-	       morsel_tree_seek(&morsel->tree, first, last, false) > last;
+	return morsel_tree_seek(&morsel->tree, first, last, false) > last;
+}
+
+/* While mappings may have the zero page, only a leaf table without holes is attached. */
+bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index)
+{
+	return !morsel_shows_holes(morsel) || leaf_is_full(morsel, index);
+}
+
+static bool uses_leaf_mirror(struct vm_area_struct *vma)
+{
+	return morsel_vma_is_private(vma) || vma->vm_flags & VM_EXEC;
+}
+
+/*
+ * The same goes for a leaf mirror where Linux has MADV_GUARD_INSTALL, as a private mapping lacks
+ * VM_MIXEDMAP. That call fills empty entries unannounced. At any other it zaps, which detaches.
+ */
+static bool has_harmful_hole(struct morsel_fault *fault)
+{
+	if (MORSEL_LINUX_HAS_GUARDS && uses_leaf_mirror(fault->vmf->vma))
+		return !leaf_is_full(fault->mapped, fault->vmf->pgoff);
+	return !morsel_leaf_may_be_shown(fault->mapped, fault->vmf->pgoff);
 }
 
 /*
@@ -74,10 +94,10 @@ enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
 
-	if (!(vma->vm_flags & VM_MAYSHARE))
-		return MORSEL_WHY_MAP_PRIVATE;
-	/* Shared leaves allow reading, perhaps writing, and nothing else. */
-	if (!(vma->vm_flags & (VM_READ | VM_WRITE)) || vma->vm_flags & VM_EXEC || vma_pkey(vma))
+	/* Shared leaves allow reading, perhaps writing or else executing, and have no key. */
+	if (!(vma->vm_flags & (VM_READ | VM_WRITE)) || vma_pkey(vma) ||
+	    (vma->vm_flags & VM_EXEC &&
+	     (!(~vma->vm_flags & (VM_SHARED | VM_WRITE)) || morsel_is_window(morsel_of_vma(vma)))))
 		return MORSEL_WHY_PROTECTION;
 	if (userfaultfd_armed(vma))
 		return MORSEL_WHY_USERFAULTFD;
@@ -94,34 +114,37 @@ struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma)
 	struct morsel *morsel = morsel_of_vma(vma);
 	bool writes = morsel_vma_writes(vma);
 
+	if (uses_leaf_mirror(vma))
+		return &morsel->leaf_mirrors[!!(vma->vm_flags & VM_EXEC)];
 	/* A write through a lowered grant must not meet a read-only 2 MiB entry. */
 	if (morsel_has_huge(morsel) && writes == !!(vma->vm_flags & VM_WRITE))
 		return morsel_huge_tree(morsel, writes);
 	return writes ? &morsel->tree : &morsel->mirror;
 }
 
-/* Have the mirror catch up with the leaf table at @index, which exists. */
-int morsel_update_mirror(struct morsel *morsel, pgoff_t index)
+/* If @vma attaches a derived tree, have that lead to the leaf table at @index, which exists. */
+static int derive_leaf(struct vm_area_struct *vma, pgoff_t index)
 {
-	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+	struct morsel_tree *tree = morsel_vma_tree(vma);
+	struct morsel *morsel = morsel_of_vma(vma);
 
-	morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
-	return morsel_tree_mirror(&morsel->mirror, &morsel->tree, index);
+	if (tree == &morsel->tree)
+		return 0;
+	if (uses_leaf_mirror(vma))
+		return morsel_update_leaf_mirror(morsel, index, vma->vm_flags & VM_EXEC);
+	if (MORSEL_HAS_HUGE && tree != &morsel->mirror)
+		return morsel_huge_derive(morsel, index, morsel_vma_writes(vma));
+	return morsel_update_mirror(morsel, index);
 }
 
-/* If the mapping attaches a derived tree, have that lead to the fault's frame. */
+/* The same for the fault's frame. */
 int morsel_fault_derive(struct morsel_fault *fault)
 {
-	struct morsel_tree *tree = morsel_vma_tree(fault->vmf->vma);
-	struct morsel *morsel = fault->mapped;
-
-	if (morsel_is_window(morsel))
+	if (morsel_is_window(fault->mapped))
 		return morsel_window_derive(fault);
-	if (tree == &morsel->tree || !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
+	if (!morsel_tree_find(&fault->mapped->tree, fault->index, 1).entry)
 		return 0;
-	if (MORSEL_HAS_HUGE && tree != &morsel->mirror)
-		return morsel_huge_derive(morsel, fault->index, morsel_vma_writes(fault->vmf->vma));
-	return morsel_update_mirror(morsel, fault->index);
+	return derive_leaf(fault->vmf->vma, fault->index);
 }
 
 /* Attach the node of @order that @tree has for @addr, if it has one. Its range is locked. */
@@ -168,7 +191,9 @@ static bool may_be_exposed(struct morsel *morsel, struct morsel_tree *tree, pgof
  * So does a morsel with huge leaves. A merge can move the end of a VMA into a 2 MiB entry, and
  * Linux finds that entry before it calls the notifier. It must be in the process's own table.
  *
- * And so does one with several interfaces, each of whose large batches would detach the others.
+ * So does a private mapping, where Linux finds the PMD entry for a copy before the notifier.
+ *
+ * And so does a morsel with several interfaces, whose large batches would detach the others.
  */
 static int attach_upper(struct morsel_process *process, struct morsel_fault *fault,
 			struct morsel_tree *tree)
@@ -180,7 +205,7 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 	int err = -ENOENT;
 
 	if (morsel_grant_of(vma->vm_file) || morsel_has_huge(fault->mapped) ||
-	    atomic_read(&fault->mapped->interfaces) > 1)
+	    uses_leaf_mirror(vma) || atomic_read(&fault->mapped->interfaces) > 1)
 		return err;
 	for (; order > 1 && err == -ENOENT; order--) {
 		pgoff_t frames = morsel_order_frames(order);
@@ -200,6 +225,26 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 }
 
 /*
+ * Make the entries of @table from @first up to @end fit to be attached, where that is quick:
+ * protect exposed leaf tables, or link huge leaves.
+ */
+static void prepare_leaves(struct vm_area_struct *vma, struct morsel_node table, pgoff_t first,
+			   pgoff_t end)
+{
+	struct morsel_tree *tree = morsel_vma_tree(vma);
+	struct morsel *morsel = morsel_of_vma(vma);
+
+	if (tree == &morsel->tree && morsel_may_share(morsel))
+		for (; first < end; first += MORSEL_SLOTS)
+			morsel_protect_leaf(morsel, first);
+	else if (tree->has_links && morsel_has_huge(morsel))
+		for (; first < end; first += MORSEL_SLOTS)
+			if (!morsel_table_child(table, first).entry &&
+			    morsel_has_folio(morsel, first))
+				derive_leaf(vma, first);
+}
+
+/*
  * Where a whole upper table does not fit, spare the process a fault per leaf table: copy the
  * entries around the fault's from one table of @tree to one table of the process.
  */
@@ -208,7 +253,7 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 {
 	struct vm_area_struct *vma = fault->vmf->vma;
 	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
-	pgoff_t index = fault->vmf->pgoff, span = morsel_order_frames(2), first, end, at;
+	pgoff_t index = fault->vmf->pgoff, span = morsel_order_frames(2), first, end;
 	pgoff_t in_process = (fault->vmf->address >> PAGE_SHIFT) % span;
 	struct morsel_node table = morsel_tree_find(tree, index, 2);
 	struct morsel *morsel = fault->mapped;
@@ -229,11 +274,8 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 	if (first < end && morsel_subtree_obstacle(morsel, end - MORSEL_SLOTS, 1))
 		end -= MORSEL_SLOTS;
 
-	/* Exposed leaf tables are skipped. Protecting takes time, so only the nearest get that. */
-	if (tree == &morsel->tree && morsel_may_share(morsel))
-		for (at = max(first, ALIGN_DOWN(index, PROTECT_SPAN));
-		     at < min(end, ALIGN(index + 1, PROTECT_SPAN)); at += MORSEL_SLOTS)
-			morsel_protect_leaf(morsel, at);
+	prepare_leaves(vma, table, max(first, ALIGN_DOWN(index, PREPARE_SPAN)),
+		       min(end, ALIGN(index + 1, PREPARE_SPAN)));
 	if (first < end)
 		morsel_view_attach_leaves(process, vma,
 					  vma->vm_start + ((first - vma->vm_pgoff) << PAGE_SHIFT),
@@ -246,18 +288,18 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 int morsel_fault_attach(struct morsel_fault *fault)
 {
 	struct vm_area_struct *vma = fault->vmf->vma;
-	struct morsel_process *process = morsel_process_find(vma->vm_mm);
+	struct morsel_process *process = fault->process;
 	struct morsel_tree *tree = morsel_vma_tree(vma);
 	int err;
 
 	fault->reason = slot_obstacle(vma, fault->vmf->address, 1);
-	if (!fault->reason && !morsel_leaf_may_be_shown(fault->mapped, fault->vmf->pgoff))
+	if (!fault->reason && has_harmful_hole(fault))
 		fault->reason = MORSEL_WHY_HOLE;
 	err = fault->reason ? -EAGAIN : morsel_fault_derive(fault);
 	if (err)
 		return err;
 	/* The root is the frame itself, as a full store had no room for a table. */
-	if (!morsel_tree_root(tree).order) {
+	if (!morsel_tree_find(tree, fault->vmf->pgoff, 1).entry) {
 		fault->reason = MORSEL_WHY_EDGE;
 		return -EAGAIN;
 	}

@@ -78,26 +78,43 @@ static bool populate_attached(struct morsel_fault *fault)
 	return !err || err == -EEXIST;
 }
 
-/* Set fault->page. The lock may be dropped. */
-static int find_frame(struct morsel_fault *fault, bool write)
+/* Whether this is a write to a MAP_PRIVATE mapping, for which Linux makes a copy. */
+static bool is_copy(struct vm_fault *vmf)
+{
+	return vmf->flags & FAULT_FLAG_WRITE && morsel_vma_is_private(vmf->vma);
+}
+
+/* Whether the fault must not fill the hole that it has met. The lock may be dropped. */
+static bool keeps_hole(struct morsel_fault *fault)
+{
+	struct morsel *morsel = fault->mapped;
+
+	if (is_copy(fault->vmf))
+		return fault->index < morsel_end(morsel) && !morsel_is_explicit(morsel);
+	return morsel_is_persistent(morsel) && morsel_show_hole(&fault->lock, fault->index);
+}
+
+/* Set fault->page. The index had @page when it was locked, and the lock may be dropped. */
+static int find_frame(struct morsel_fault *fault, struct page *page, bool write)
 {
 	bool is_window = morsel_is_window(fault->mapped);
 	struct morsel *morsel = fault->route.morsel;
 	struct vm_fault *vmf = fault->vmf;
-	struct page *page;
+	bool is_ready = page && !morsel_may_share(morsel) && !fault->route.grant &&
+			fault->index < morsel_end(morsel);
 
-	if (!write && !is_window && morsel_is_persistent(morsel) &&
-	    morsel_show_hole(&fault->lock, fault->index))
+	if (!page && !write && !is_window && keeps_hole(fault))
 		return morsel_grant_check(fault->route.grant, MORSEL_READ, fault->index,
 					  fault->index);
 
 	/* A slot of a window may be read-only in any mapping. */
-	if (!write && vmf->vma->vm_flags & VM_MAYSHARE &&
+	if (!write && !morsel_vma_is_private(vmf->vma) &&
 	    (is_window || !morsel_vma_writes(vmf->vma)))
 		morsel_name_frames(&fault->lock, fault->index);
-	page = morsel_populate(&fault->lock, fault->route.grant, fault->index,
-			       write ? MORSEL_TO_WRITE : 0,
-			       vmf->flags & FAULT_FLAG_MKWRITE ? vmf->page : NULL);
+	if (!is_ready)
+		page = morsel_populate(&fault->lock, fault->route.grant, fault->index,
+				       write ? MORSEL_TO_WRITE : 0,
+				       vmf->flags & FAULT_FLAG_MKWRITE ? vmf->page : NULL);
 	if (IS_ERR(page))
 		return PTR_ERR(page);
 	fault->page = page;
@@ -108,25 +125,6 @@ static int find_frame(struct morsel_fault *fault, bool write)
 	return PageHWPoison(page) ? -EHWPOISON : 0;
 }
 
-/*
- * For a write to a MAP_PRIVATE mapping Linux copies the frame, which morsel_frame_disown() waits
- * for. Revoking a grant would not, so there the frame is mapped and the write faults once more.
- */
-static bool hand_over_frame(struct morsel_fault *fault)
-{
-	struct vm_fault *vmf = fault->vmf;
-
-	if (fault->reason != MORSEL_WHY_MAP_PRIVATE || !(vmf->flags & FAULT_FLAG_WRITE) ||
-	    !fault->page || fault->route.grant)
-		return false;
-	get_page(fault->page);
-	lock_page(fault->page);
-	vmf->page = fault->page;
-	fault->result = VM_FAULT_LOCKED;
-	morsel_count_private_fault(fault->mapped);
-	return true;
-}
-
 /* Returns -ERESTART if it needs mmap_lock, and has only the lock of the VMA. */
 static int map_frame(struct morsel_fault *fault, bool was_present, bool has_unshared)
 {
@@ -134,8 +132,11 @@ static int map_frame(struct morsel_fault *fault, bool was_present, bool has_unsh
 
 	if (!morsel_vma_watch_writes(fault->vmf))
 		return -ERESTART;
-	if (hand_over_frame(fault))
+	/* Revoking a grant would not wait for the copy. There the write faults once more. */
+	if (is_copy(fault->vmf) && !fault->route.grant) {
+		morsel_fault_hand_over(fault);
 		return 0;
+	}
 	if (!fault->page) {
 		fault->reason = fault->reason ?: MORSEL_WHY_HOLE;
 	} else if (fault->may_attach) {
@@ -204,6 +205,8 @@ int morsel_fault_resolve(struct morsel_fault *fault)
 	fault->last = min(vmf->pgoff | (AROUND_ENTRIES - 1), route->last);
 	morsel_lock(&fault->lock, morsel, fault->first + route->shift, fault->last + route->shift,
 		    copies ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
+	if (copies && morsel_has_huge(morsel))
+		morsel_huge_demote(&fault->lock, fault->index);
 	old = morsel_find(morsel, fault->index);
 	if (!old && !fault->reason && !morsel_tree_find(&morsel->tree, fault->index, 1).entry)
 		more = morsel_tree_missing(&morsel->tree, fault->index, fault->index,
@@ -212,7 +215,7 @@ int morsel_fault_resolve(struct morsel_fault *fault)
 		more = copy_ahead(fault);
 	unshares = fault->may_attach && morsel_must_unshare(morsel, fault->index, write);
 
-	err = find_frame(fault, write) ?: map_frame(fault, old, unshares);
+	err = find_frame(fault, old, write) ?: map_frame(fault, old, unshares);
 	if (!err)
 		count_resident(fault, old, more);
 	morsel_unlock(&fault->lock);
@@ -269,16 +272,22 @@ static int fault_on_none(struct morsel_fault *fault)
 {
 	struct vm_fault *vmf = fault->vmf;
 	struct vm_area_struct *vma = vmf->vma;
+	struct morsel_slot slot;
 
-	if (vma->vm_flags & VM_MAYSHARE && morsel_slot_attached(vma->vm_mm, vmf->address).entry)
+	if (is_copy(vmf))
+		return morsel_fault_begin_copy(fault) ? 0 : follow_route(fault);
+	if (fault->process && morsel_slot_is_attached(vma->vm_mm, vmf->address, &slot))
 		return populate_attached(fault) ? 0 : follow_route(fault);
 
 	fault->reason = morsel_fault_obstacle(vmf);
+	/* Nothing above a leaf table is attached in a private mapping, so vmf->pmd is its own. */
+	if (!fault->reason && morsel_vma_is_private(vma) && !pmd_none(pmdp_get(vmf->pmd)))
+		fault->reason = MORSEL_WHY_MAP_PRIVATE;
 	if (!fault->reason && !morsel_view_is_current(vma)) {
 		/* Retried with a signal pending, a fault from kernel mode would never end. */
 		if (vmf->flags & FAULT_FLAG_USER && fault_flag_allow_retry_first(vmf->flags))
 			return renew_view(fault);
-		if (!morsel_process_find(vma->vm_mm))
+		if (!fault->process)
 			fault->reason = MORSEL_WHY_NO_VIEW;
 	}
 	if (!fault->reason && !morsel_vma_may_attach(vma))
@@ -293,10 +302,11 @@ static int fault_on_none(struct morsel_fault *fault)
 /* ->fault(), ->page_mkwrite() and ->pfn_mkwrite(), for every kind of mapping. */
 vm_fault_t morsel_fault(struct vm_fault *vmf)
 {
-	struct morsel_fault fault;
+	struct morsel_fault fault __uninitialized;
 	int err;
 
 	fault.vmf = vmf;
+	fault.process = morsel_process_find(vmf->vma->vm_mm);
 	fault.mapped = morsel_of_vma(vmf->vma);
 	fault.route = (struct morsel_route){
 		fault.mapped, morsel_grant_of(vmf->vma->vm_file), 0, ULONG_MAX, 0, true
@@ -316,4 +326,18 @@ vm_fault_t morsel_fault(struct vm_fault *vmf)
 		return vmf_error(err);
 	morsel_count(MORSEL_FAULTS, 1);
 	return fault.result;
+}
+
+/* ->huge_fault(). A write to a read-only 2 MiB entry is served as one to a small entry is. */
+vm_fault_t morsel_huge_fault(struct vm_fault *vmf, unsigned int order)
+{
+	vm_fault_t result;
+
+	/* Linux also calls this for an empty entry, and then leaves orig_pmd zero. */
+	if (pmd_none(vmf->orig_pmd))
+		return VM_FAULT_FALLBACK;
+	vmf->flags |= FAULT_FLAG_MKWRITE;
+	result = morsel_fault(vmf);
+	vmf->flags &= ~FAULT_FLAG_MKWRITE;
+	return result;
 }

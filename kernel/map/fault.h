@@ -5,23 +5,6 @@
 
 #include "map/view.h"
 
-/* Why a fault takes a private PTE. docs/architecture.md explains each. */
-enum morsel_reason {
-	MORSEL_NO_REASON,
-	MORSEL_WHY_MAP_PRIVATE,
-	MORSEL_WHY_PROTECTION,
-	MORSEL_WHY_USERFAULTFD,
-	MORSEL_WHY_DEVICE,
-	MORSEL_WHY_EDGE,
-	MORSEL_WHY_MISALIGNED,
-	MORSEL_WHY_PAST_END,
-	MORSEL_WHY_BAD_BLOCK,
-	MORSEL_WHY_HOLE,
-	MORSEL_WHY_NO_VIEW,
-	MORSEL_WHY_GUARDS,
-	MORSEL_WHY_BUSY,
-};
-
 extern const char * const morsel_reason_names[];
 
 /**
@@ -45,19 +28,21 @@ struct morsel_route {
 /**
  * struct morsel_fault - one fault
  * @vmf: from Linux
+ * @process: or NULL. Then there is no view either, and making one waits for the fault.
  * @mapped: the morsel of the VMA
  * @route: from there to the frame
  * @first: the first index in the file whose frame is locked
  * @last: the last one. A window copies the entries between the two.
  * @lock: on those frames
  * @index: of the frame in @route.morsel
- * @page: the frame, or NULL for the zero page
+ * @page: the frame, or NULL for a hole
  * @may_attach: nothing that is known so far is against attaching
  * @reason: why it takes a private PTE, if it does
  * @result: for Linux, unless there is an error
  */
 struct morsel_fault {
 	struct vm_fault *vmf;
+	struct morsel_process *process;
 	struct morsel *mapped;
 	struct morsel_route route;
 	pgoff_t first;
@@ -72,6 +57,7 @@ struct morsel_fault {
 
 /* fault.c */
 vm_fault_t morsel_fault(struct vm_fault *vmf);
+vm_fault_t morsel_huge_fault(struct vm_fault *vmf, unsigned int order);
 int morsel_fault_resolve(struct morsel_fault *fault);
 
 /* attach.c */
@@ -79,12 +65,15 @@ enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
 					   unsigned int order);
 bool morsel_leaf_may_be_shown(struct morsel *morsel, pgoff_t index);
 enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf);
-int morsel_update_mirror(struct morsel *morsel, pgoff_t index);
 int morsel_fault_derive(struct morsel_fault *fault);
 int morsel_fault_attach(struct morsel_fault *fault);
 
+/* copy.c */
+bool morsel_fault_begin_copy(struct morsel_fault *fault);
+void morsel_fault_hand_over(struct morsel_fault *fault);
+
 /* private.c */
-void morsel_count_private_fault(struct morsel *morsel);
+void morsel_count_private_fault(struct morsel_fault *fault);
 int morsel_fault_map_private(struct morsel_fault *fault, bool around);
 
 #endif /* MORSEL_MAP_FAULT_H */

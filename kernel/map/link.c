@@ -49,9 +49,12 @@ static u64 take_displaced(struct morsel_view *view, unsigned long addr, unsigned
 	return own ? __pa(own) : 0;
 }
 
-/* Detach the slots of order 1 from @slot on, in one table, up to @end. Returns how many. */
+/*
+ * Detach the slots of order 1 from @slot on, in one table, up to @end. Returns how many, and sets
+ * their bits in @gone.
+ */
 static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned long addr,
-				  unsigned long end)
+				  unsigned long end, unsigned long *gone)
 {
 	spinlock_t *lock = pmd_lockptr(view->mm, (pmd_t *)slot);
 	unsigned int detached = 0;
@@ -65,6 +68,7 @@ static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned 
 			continue;
 		own = take_displaced(view, addr, 1);
 		WRITE_ONCE(*slot, own ? morsel_table_entry(own) : 0);
+		__set_bit(pmd_index(addr), gone);
 		detached++;
 		/* Waits for slow GUP, which looks at the slot again under one of the two locks. */
 		if (!morsel_entry_is_huge(leaf.entry)) {
@@ -74,6 +78,26 @@ static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned 
 	}
 	spin_unlock(lock);
 	return detached;
+}
+
+/*
+ * Tell KVM and devices of the slots of a private view that are @gone from the gigabyte at @base.
+ * Linux tells nobody when it puts a copy where there was no entry, so they would go on reading
+ * the frame. No copy comes before this has ended: barring a slot takes the lock of the process.
+ */
+static void announce(struct morsel_process *process, unsigned long base, unsigned long *gone)
+{
+	const struct mmu_notifier_range *known = process->announced;
+	unsigned int first, end;
+
+	WRITE_ONCE(process->announcer, current);
+	for_each_set_bitrange(first, end, gone, MORSEL_SLOTS) {
+		unsigned long start = base + first * PMD_SIZE, size = (end - first) * PMD_SIZE;
+
+		if (!known || start < known->start || start + size > known->end)
+			morsel_zap_by_linux(process->notifier.mm, start, size);
+	}
+	WRITE_ONCE(process->announcer, NULL);
 }
 
 /* Detach every slot up to @max_order that overlaps [@start, @end), and flush. */
@@ -94,7 +118,12 @@ void morsel_view_unlink(struct morsel_process *process, struct morsel_view *view
 
 		next = min(next, end);
 		if (slot.order == 1) {
-			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next);
+			DECLARE_BITMAP(gone, MORSEL_SLOTS) = { 0 };
+
+			detached += unlink_leaves(view, slot.entry, addr & PMD_MASK, next, gone);
+			/* Only the OOM reaper may not sleep, and after it Linux makes no copy. */
+			if (view->is_private && may_sleep)
+				announce(process, addr & PUD_MASK, gone);
 		} else if (slot.order <= max_order && morsel_entry_is_ours(entry)) {
 			morsel_slot_set(view->mm, slot, entry,
 					take_displaced(view, addr, slot.order));
@@ -203,18 +232,21 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 	/* This comes first: until the view is stable, MADV_DONTNEED may free the table @own. */
 	view = view_to_attach(process, vma, start, start + size);
 	if (!view)
-		return morsel_slot_attached(vma->vm_mm, addr).entry ? 0 : -EAGAIN;
+		return morsel_slot_is_attached(vma->vm_mm, addr, &slot) ? 0 : -EAGAIN;
 	own = morsel_slot_walk(vma->vm_mm, addr, &slot);
 	if (morsel_entry_is_ours(own))
 		return 0;
 	if (slot.order != node.order || (!own && node.order > 1))
+		return -EAGAIN;
+	/* There the process's own table may hold copies. */
+	if (view->is_private && (own || morsel_view_is_barred(view, addr)))
 		return -EAGAIN;
 	return view_link(process, view, addr, slot, node, own);
 }
 
 /*
  * Likewise, copy @count entries of order 1 from @from to the slots at @addr, which are in one
- * table. It skips exposed leaf tables, and slots that are not empty.
+ * table. It skips exposed leaf tables, and slots that are barred or not empty.
  */
 void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_struct *vma,
 			       unsigned long addr, const u64 *from, unsigned int count)
@@ -238,6 +270,8 @@ void morsel_view_attach_leaves(struct morsel_process *process, struct vm_area_st
 		struct morsel_node leaf = { smp_load_acquire(&from[i]), 1 };
 
 		if (!leaf.entry || slot.entry[i])
+			continue;
+		if (!xa_empty(&view->barred) && morsel_view_is_barred(view, addr + i * PMD_SIZE))
 			continue;
 		if (may_share && !morsel_entry_is_huge(leaf.entry) && morsel_leaf_is_exposed(leaf))
 			continue;

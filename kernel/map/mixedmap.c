@@ -7,6 +7,9 @@
  *
  * But Linux neither merges nor locks such a VMA. So only one that could hold such a slot gets the
  * flag, and a mapping that is split too often loses it, lest the process run out of VMAs.
+ *
+ * A private mapping never has it, as mlock() would then leave its copied pages to be swapped. It
+ * attaches only leaf tables, and where Linux has guard regions only those without an empty entry.
  */
 #include "map/slot.h"
 #include "map/view.h"
@@ -29,7 +32,8 @@ bool morsel_vma_may_be_wide(struct vm_area_struct *vma)
 /* The caller holds either lock of the process. mmap() takes VM_LOCKED from a VMA that @is_new. */
 bool morsel_vma_wants_mixedmap(struct vm_area_struct *vma, struct morsel_view *view, bool is_new)
 {
-	if (vma->vm_flags & VM_MIXEDMAP || userfaultfd_armed(vma) || view->splits > MAX_SPLITS)
+	if (vma->vm_flags & VM_MIXEDMAP || view->is_private || userfaultfd_armed(vma) ||
+	    view->splits > MAX_SPLITS)
 		return false;
 	if (MORSEL_LINUX_HAS_GUARDS)
 		return holds_slot(vma, 1) && (is_new || !(vma->vm_flags & VM_LOCKED)) &&

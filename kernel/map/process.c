@@ -54,8 +54,12 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 	struct morsel_revocation *zap;
 	struct morsel_view *view;
 
+	if (READ_ONCE(process->announcer) == current)
+		return true;
 	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, range->start, range->end);
+	if (view && morsel_view_ignores(view, range))
+		view = NULL;
 	zap = view ? morsel_current_zap(view->morsel) : NULL;
 	spin_unlock(&process->views_lock);
 

@@ -9,7 +9,7 @@
 /**
  * morsel_slot_walk() - go down the process's own tables towards an address
  * @mm: the process
- * @addr: an address in a shared mapping of a morsel, where any 2 MiB entry is ours
+ * @addr: an address in a mapping of a morsel, where any 2 MiB entry is ours
  * @slot: in, the order to stop at; out, the slot where the walk stopped, which
  *	is a higher one if that is empty or attached
  *
@@ -29,15 +29,12 @@ u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slo
 	return table.entry;
 }
 
-/* The subtree attached at @addr; its entry is 0 if there is none. */
-struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr)
+/* Whether a subtree is attached at @addr. Sets @slot as morsel_slot_walk() does for order 1. */
+bool morsel_slot_is_attached(struct mm_struct *mm, unsigned long addr, struct morsel_slot *slot)
 {
-	struct morsel_slot slot = { .order = 1 };
-	u64 entry;
-
+	slot->order = 1;
 	guard(rcu)();
-	entry = morsel_slot_walk(mm, addr, &slot);
-	return (struct morsel_node){ morsel_entry_is_ours(entry) ? entry : 0, slot.order };
+	return morsel_entry_is_ours(morsel_slot_walk(mm, addr, slot));
 }
 
 /* Whether the process may attach another slot of order 4. */
@@ -78,6 +75,38 @@ bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 old, u64
 		morsel_set_top_entry(slot.entry, entry);
 	spin_unlock(lock);
 	return allowed;
+}
+
+/* pmd_install(): if @slot, which is of order 1, is empty, it takes over *@table. */
+void morsel_slot_give_table(struct mm_struct *mm, struct morsel_slot slot, pgtable_t *table)
+{
+	spinlock_t *lock = pmd_lockptr(mm, (pmd_t *)slot.entry);
+
+	spin_lock(lock);
+	if (!*slot.entry) {
+		WRITE_ONCE(*slot.entry, morsel_table_entry(page_to_phys(*table)));
+		mm_inc_nr_ptes(mm);
+		*table = NULL;
+	}
+	spin_unlock(lock);
+}
+
+/* A bit for each of @count PTEs from @addr on that seems not to be empty. @slot is not attached. */
+unsigned long morsel_slot_used_ptes(struct morsel_slot slot, unsigned long addr,
+				    unsigned int count)
+{
+	struct morsel_node leaf = { .order = 1 };
+	unsigned long used = 0;
+	u64 *entries;
+
+	guard(rcu)();
+	leaf.entry = READ_ONCE(*slot.entry);
+	if (slot.order != 1 || !leaf.entry)
+		return 0;
+	entries = morsel_table_slot(leaf, addr >> PAGE_SHIFT);
+	while (count--)
+		used = 2 * used + !!READ_ONCE(entries[count]);
+	return used;
 }
 
 /*

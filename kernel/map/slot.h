@@ -22,9 +22,12 @@ static inline unsigned long morsel_slot_size(unsigned int order)
 }
 
 u64 morsel_slot_walk(struct mm_struct *mm, unsigned long addr, struct morsel_slot *slot);
-struct morsel_node morsel_slot_attached(struct mm_struct *mm, unsigned long addr);
+bool morsel_slot_is_attached(struct mm_struct *mm, unsigned long addr, struct morsel_slot *slot);
 bool morsel_slot_top_has_room(struct mm_struct *mm);
 bool morsel_slot_set(struct mm_struct *mm, struct morsel_slot slot, u64 old, u64 entry);
+void morsel_slot_give_table(struct mm_struct *mm, struct morsel_slot slot, pgtable_t *table);
+unsigned long morsel_slot_used_ptes(struct morsel_slot slot, unsigned long addr,
+				    unsigned int count);
 bool morsel_slot_take_marker(struct mm_struct *mm, unsigned long addr);
 bool morsel_slot_allow_write(struct mm_struct *mm, unsigned long addr, struct page *page);
 

@@ -24,7 +24,7 @@ struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned lo
 }
 
 /* Returns the resident pages that it had. */
-static unsigned long view_end(struct morsel_process *process, struct morsel_view *view,
+unsigned long morsel_view_end(struct morsel_process *process, struct morsel_view *view,
 			      bool may_sleep)
 {
 	unsigned long resident;
@@ -34,6 +34,7 @@ static unsigned long view_end(struct morsel_process *process, struct morsel_view
 	scoped_guard(spinlock, &process->views_lock)
 		rb_erase(&view->node, &process->views);
 	resident = morsel_rss_limit(view, 0);
+	xa_destroy(&view->barred);
 	kfree(view);
 	return resident;
 }
@@ -47,6 +48,7 @@ static struct morsel_view *view_alloc(struct mm_struct *mm, struct morsel *morse
 	view->mm = mm;
 	view->morsel = morsel;
 	xa_init(&view->displaced);
+	xa_init_flags(&view->barred, XA_FLAGS_ACCOUNT);
 	INIT_LIST_HEAD(&view->rss_link);
 	return view;
 }
@@ -66,7 +68,8 @@ static unsigned long view_fork(struct morsel_process *process, struct morsel_vie
 {
 	struct morsel_view *rest;
 
-	if (!resident || length < PMD_SIZE)
+	/* A private view is made only while its VMA is locked, and so has no write under way. */
+	if (!resident || length < PMD_SIZE || view->is_private)
 		return 0;
 	rest = view_alloc(view->mm, view->morsel, GFP_NOWAIT);
 	if (!rest)
@@ -109,7 +112,7 @@ static void view_cut(struct morsel_process *process, struct morsel_view *view,
 	morsel_view_unlink(process, view, start + length, view->end, MORSEL_MAX_ORDER, may_sleep);
 
 	if (length < PMD_SIZE) {
-		process->moved += view_end(process, view, may_sleep);
+		process->moved += morsel_view_end(process, view, may_sleep);
 		return;
 	}
 	scoped_guard(spinlock, &process->views_lock) {
@@ -132,14 +135,24 @@ static void view_drop_resident(struct morsel_view *view, const struct mmu_notifi
 	morsel_rss_limit(view, max(resident - min(resident, pages), tables));
 }
 
-/*
- * GUP splits a 2 MiB entry for make_device_exclusive(). It calls the notifier, and then clears
- * the entry if there is one again. No flush is pending meanwhile, but it holds mmap_lock.
- */
+/* Linux calls the notifier to split a 2 MiB entry, and then clears it if there is one again. */
 static bool may_be_huge_split(struct morsel_view *view, const struct mmu_notifier_range *range)
 {
 	return view->had_huge && range->end - range->start == PMD_SIZE &&
-	       IS_ALIGNED(range->start, PMD_SIZE) && !morsel_mmap_is_write_locked(view->mm);
+	       IS_ALIGNED(range->start, PMD_SIZE);
+}
+
+/* Whether @range may announce a write to a private mapping; see copy.c. */
+static bool may_be_copy(struct morsel_view *view, const struct mmu_notifier_range *range)
+{
+	return view->is_private && range->event == MMU_NOTIFY_CLEAR &&
+	       (range->end - range->start == PAGE_SIZE || may_be_huge_split(view, range));
+}
+
+/* Whether the notifier has nothing to do for @range. Either lock of the process will do. */
+bool morsel_view_ignores(struct morsel_view *view, const struct mmu_notifier_range *range)
+{
+	return may_be_copy(view, range) && morsel_view_is_barred(view, range->start);
 }
 
 static void view_invalidate(struct morsel_process *process, struct morsel_view *view,
@@ -147,13 +160,26 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 {
 	struct morsel *morsel = view->morsel;
 	bool is_ours = morsel_current_zap(morsel);
+	bool may_sleep = mmu_notifier_range_blockable(range);
+
+	if (!is_ours && may_be_copy(view, range)) {
+		morsel_view_bar(process, view, range->start, may_sleep);
+		return;
+	}
+	/* Only fork() announces this for a private mapping, which it holds locked. */
+	if (view->is_private && range->event == MMU_NOTIFY_PROTECTION_PAGE) {
+		morsel_view_unlink(process, view, range->start, range->end, 1, may_sleep);
+		return;
+	}
 
 	switch (range->event) {
 	case MMU_NOTIFY_CLEAR:
 		/* With mmap_lock held for writing this is a split, which zaps nothing. */
 		if (is_ours ? morsel_is_window(morsel) : !morsel_mmap_is_write_locked(view->mm))
 			view_drop_resident(view, range);
-		if (!is_ours && may_be_huge_split(view, range))
+		/* make_device_exclusive() splits with no flush pending, but holds mmap_lock. */
+		if (!is_ours && may_be_huge_split(view, range) &&
+		    !morsel_mmap_is_write_locked(view->mm))
 			morsel_view_await_writer(process, view);
 		fallthrough;
 	case MMU_NOTIFY_PROTECTION_VMA:
@@ -161,7 +187,7 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 		/* We revoke with the range locked, which keeps faults from attaching there. */
 		view->is_invalid |= !is_ours;
 		morsel_view_unlink(process, view, range->start, range->end, MORSEL_MAX_ORDER,
-				   mmu_notifier_range_blockable(range));
+				   may_sleep);
 		break;
 	default:
 		/* Whatever this is, it has ended when mmap_lock can be had to make a new view. */
@@ -178,10 +204,12 @@ void morsel_views_invalidate(struct morsel_process *process,
 
 	if (range->event == MMU_NOTIFY_UNMAP)
 		process->moved = 0;
+	process->announced = range;
 	while ((view = morsel_view_find(process, addr, range->end))) {
 		addr = view->end;
 		view_invalidate(process, view, range);
 	}
+	process->announced = NULL;
 	if (range->start <= process->wide_start && range->end >= process->wide_end)
 		process->wide_end = 0;
 }
@@ -239,20 +267,24 @@ bool morsel_view_is_current(struct vm_area_struct *vma)
 	return is_current;
 }
 
-/* Have one view span @vma: the first that overlaps it if that can grow, or else *@spare. */
+/*
+ * Have one view span @vma: the first that overlaps it if that can grow, or else *@spare. A private
+ * view is always new and spans no more, as a write may be under way in the VMAs around.
+ */
 static struct morsel_view *view_span(struct morsel_process *process, struct vm_area_struct *vma,
 				     struct morsel_view **spare, unsigned long *resident)
 {
 	struct morsel_view *view = morsel_view_find(process, vma->vm_start, vma->vm_end), *other;
 	unsigned long end = vma->vm_end;
 
-	if (view && view->base > vma->vm_start)
+	if (view && (view->base > vma->vm_start || view->is_private))
 		view = NULL;
 	while ((other = morsel_view_find(process, view ? view->end : vma->vm_start, vma->vm_end))) {
 		(view ?: *spare)->has_writer |= other->has_writer;
 		(view ?: *spare)->splits = max((view ?: *spare)->splits, other->splits);
-		end = max(end, other->end);
-		*resident += view_end(process, other, true);
+		if (!other->is_private)
+			end = max(end, other->end);
+		*resident += morsel_view_end(process, other, true);
 	}
 
 	spin_lock(&process->views_lock);
@@ -285,7 +317,8 @@ void morsel_view_renew(struct vm_area_struct *vma, bool is_new)
 	if (!spare || !process)
 		return;
 	spare->pgoff = vma->vm_pgoff;
-	spare->may_write = vma->vm_flags & VM_MAYWRITE;
+	spare->is_private = morsel_vma_is_private(vma);
+	spare->may_write = vma->vm_flags & VM_MAYWRITE && !spare->is_private;
 
 	scoped_guard(mutex, &process->lock) {
 		struct morsel_view *view = view_span(process, vma, &spare, &resident);

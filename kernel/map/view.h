@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A view: a range of a process that maps one morsel shared, and what is attached there.
+ * A view: a range of a process that maps one morsel, and what is attached there.
  *
  * Views belong to the process and not to its VMAs. Those carry no state and have no ->close(),
  * so Linux can split and merge them, and a slot may lie across several. A view
@@ -26,6 +26,8 @@ struct morsel_revocation;
  * @lock: guards the views and their slots. The notifier takes it, so nothing reclaims under it.
  * @views_lock: held besides @lock to change @views or the range of one
  * @views: by address; no two overlap
+ * @announcer: the task that holds @lock and is calling the notifiers itself, or NULL
+ * @announced: what Linux is announcing to the holder of @lock, or NULL
  * @moved: the resident pages that the last unmapping has dropped, for mremap()
  * @wide_start: with @wide_end, spans the slots of orders 3 and 4 that KVM may know of
  * @wide_end: or 0
@@ -40,6 +42,8 @@ struct morsel_process {
 	struct mutex lock;	/* see above */
 	spinlock_t views_lock;	/* see above */
 	struct rb_root views;
+	struct task_struct *announcer;
+	const struct mmu_notifier_range *announced;
 	unsigned long moved;
 	unsigned long wide_start;
 	unsigned long wide_end;
@@ -60,8 +64,10 @@ struct morsel_process {
  * @pgoff: the index that is mapped at @base
  * @attached: the number of attached slots, which falls only after a flush; also read locklessly
  * @displaced: the process's own tables that attached slots held, by slot
+ * @barred: in a private view, the slots that may get a copied page; see copy.c
  * @flushed_batch: the number of the last lock whose batch has flushed it; under views_lock
- * @may_write: the file is open for writing
+ * @is_private: of a MAP_PRIVATE mapping; constant
+ * @may_write: the mapping is shared, and its file is open for writing
  * @has_writer: a slot has been attached for writing
  * @had_huge: a 2 MiB entry may have been attached
  * @is_invalid: Linux may still be changing entries in the range; see morsel_view_is_stable()
@@ -80,7 +86,9 @@ struct morsel_view {
 	pgoff_t pgoff;
 	unsigned long attached;
 	struct xarray displaced;
+	struct xarray barred;
 	u64 flushed_batch;
+	bool is_private;
 	bool may_write;
 	bool has_writer;
 	bool had_huge;
@@ -94,6 +102,12 @@ struct morsel_view {
 static inline struct morsel *morsel_of_vma(struct vm_area_struct *vma)
 {
 	return morsel_of(vma->vm_file->f_mapping);
+}
+
+/* Not VM_SHARED, which a shared mapping of a read-only descriptor lacks. */
+static inline bool morsel_vma_is_private(struct vm_area_struct *vma)
+{
+	return !(vma->vm_flags & VM_MAYSHARE);
 }
 
 /* Whether @vma gets writable entries. */
@@ -110,10 +124,11 @@ static inline bool morsel_vma_needs_mkwrite(struct vm_area_struct *vma)
 	       !morsel_grant_may_write(morsel_grant_of(vma->vm_file));
 }
 
-/* Whether MADV_GUARD_INSTALL keeps out of @vma; see mixedmap.c. */
+/* Whether MADV_GUARD_INSTALL keeps out of what @vma attaches; see mixedmap.c. */
 static inline bool morsel_vma_may_attach(struct vm_area_struct *vma)
 {
-	return !MORSEL_LINUX_HAS_GUARDS || vma->vm_flags & VM_MIXEDMAP;
+	return !MORSEL_LINUX_HAS_GUARDS || vma->vm_flags & VM_MIXEDMAP ||
+	       morsel_vma_is_private(vma);
 }
 
 /* address.c */
@@ -123,6 +138,13 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 
 /* attach.c */
 struct morsel_tree *morsel_vma_tree(struct vm_area_struct *vma);
+
+/* copy.c */
+bool morsel_view_is_barred(struct morsel_view *view, unsigned long addr);
+void morsel_view_bar(struct morsel_process *process, struct morsel_view *view, unsigned long addr,
+		     bool may_sleep);
+int morsel_blanks_init(void);
+void morsel_blanks_exit(void);
 
 /* dump.c */
 const char *morsel_vma_name_if_dumped(struct vm_area_struct *vma);
@@ -161,6 +183,9 @@ unsigned long morsel_rss_limit(struct morsel_view *view, unsigned long pages);
 /* view.c */
 struct morsel_view *morsel_view_find(struct morsel_process *process, unsigned long start,
 				     unsigned long end);
+unsigned long morsel_view_end(struct morsel_process *process, struct morsel_view *view,
+			      bool may_sleep);
+bool morsel_view_ignores(struct morsel_view *view, const struct mmu_notifier_range *range);
 void morsel_views_invalidate(struct morsel_process *process,
 			     const struct mmu_notifier_range *range);
 void morsel_view_flush_in_place(struct morsel_process *process, struct morsel_revocation *zap,

@@ -69,7 +69,7 @@ static int shared_mprotect(struct vm_area_struct *vma, unsigned long start, unsi
 }
 
 /* Called on the new mapping, when the notifier has ended the view of the old one. */
-static int shared_mremap(struct vm_area_struct *vma)
+static int renew_moved_view(struct vm_area_struct *vma)
 {
 	struct morsel_process *process = morsel_process_find(vma->vm_mm);
 
@@ -90,13 +90,14 @@ static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last
 	.open		= shared_open,			\
 	.may_split	= morsel_vma_may_split,		\
 	.mprotect	= shared_mprotect,		\
-	.mremap		= shared_mremap,		\
+	.mremap		= renew_moved_view,		\
 	.name		= morsel_vma_name_if_dumped,	\
 	.fault		= morsel_fault,			\
 	.map_pages	= no_map_pages
 
 #define WATCHING_OPS					\
 	SHARED_OPS,					\
+	.huge_fault	= morsel_huge_fault,		\
 	.page_mkwrite	= morsel_fault,			\
 	.pfn_mkwrite	= morsel_fault
 
@@ -106,7 +107,9 @@ const struct vm_operations_struct morsel_shared_ops = { SHARED_OPS };
 const struct vm_operations_struct morsel_watching_ops = { WATCHING_OPS };
 const struct vm_operations_struct morsel_all_watching_ops = { WATCHING_OPS };
 
+/* Linux calls the notifier in time for all that it does to slots of order 1, in fork() too. */
 static const struct vm_operations_struct private_ops = {
+	.mremap		= renew_moved_view,
 	.name		= morsel_vma_name_if_dumped,
 	.fault		= morsel_fault,
 	.map_pages	= no_map_pages,
@@ -145,7 +148,7 @@ out:
 	return file;
 }
 
-/* Give the shared mapping at @addr, if there still is one, a view of all of it. */
+/* Give the mapping at @addr, if there still is one, a view of all of it. */
 void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr)
 {
 	struct vm_area_struct *vma;
@@ -153,7 +156,8 @@ void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr)
 	if (mmap_write_lock_killable(mm))
 		return;
 	vma = vma_lookup(mm, addr);
-	if (morsel_vma_is_shared(vma) && !morsel_view_is_current(vma)) {
+	if (vma && vma->vm_ops && READ_ONCE(vma->vm_ops)->fault == morsel_fault &&
+	    !morsel_view_is_current(vma)) {
 		/* Waits for faults that know of no entry_lock yet. */
 		vma_start_write(vma);
 		morsel_view_renew(vma, false);
@@ -184,8 +188,7 @@ int morsel_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct morsel *morsel = morsel_of(file->f_mapping);
 	struct morsel_grant *grant = morsel_grant_of(file);
-	/* Not VM_SHARED, which a shared mapping of a read-only descriptor lacks. */
-	bool shared = vma->vm_flags & VM_MAYSHARE, writes = shared && vma->vm_flags & VM_WRITE;
+	bool shared = !morsel_vma_is_private(vma), writes = shared && vma->vm_flags & VM_WRITE;
 	int err;
 
 	/* Faults test again, as the grant may change and the mapping may grow. */
@@ -201,18 +204,16 @@ int morsel_mmap(struct file *file, struct vm_area_struct *vma)
 		morsel_grant_mark_mapped(grant);
 	file_accessed(file);
 
-	if (!shared) {
+	if (!shared)
 		vma->vm_ops = &private_ops;
-		return 0;
-	}
-
-	if (morsel_is_persistent(morsel) || morsel_is_window(morsel))
+	else if (morsel_is_persistent(morsel) || morsel_is_window(morsel))
 		vma->vm_ops = &morsel_all_watching_ops;
 	else if (morsel_vma_needs_mkwrite(vma))
 		vma->vm_ops = &morsel_watching_ops;
 	else
 		vma->vm_ops = &morsel_shared_ops;
-	forget_old_mappings(morsel);
+	if (shared)
+		forget_old_mappings(morsel);
 	if (vma->vm_end - vma->vm_start >= PMD_SIZE)
 		morsel_view_renew(vma, true);
 	return 0;

@@ -65,7 +65,7 @@ bool morsel_vma_watch_writes(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
 
-	if (!(vma->vm_flags & VM_MAYSHARE) || vmf->flags & FAULT_FLAG_MKWRITE ||
+	if (morsel_vma_is_private(vma) || vmf->flags & FAULT_FLAG_MKWRITE ||
 	    !morsel_vma_needs_mkwrite(vma) || READ_ONCE(vma->vm_ops) == &morsel_all_watching_ops)
 		return true;
 	if (vmf->flags & FAULT_FLAG_VMA_LOCK)

@@ -42,7 +42,8 @@ static bool evict_in_place(struct morsel_lock *lock, pgoff_t first, pgoff_t last
 	struct morsel_taken *taken;
 
 	/* An attached leaf table must have no hole while holes are shown. */
-	if (pages > morsel_order_frames(2) || morsel_has_huge(morsel) || morsel_shows_holes(morsel))
+	if (pages > morsel_order_frames(2) || morsel_has_huge(morsel) ||
+	    morsel_shows_holes(morsel) || morsel_leaf_mirrors_cover(morsel, first, last))
 		return false;
 	/* From each tree, frames of the two leaf tables at the edges, and the tables between. */
 	taken = kvmalloc_array(2 * min(pages, 3ULL * MORSEL_SLOTS), sizeof(*taken),
@@ -69,10 +70,10 @@ static bool evict_in_place(struct morsel_lock *lock, pgoff_t first, pgoff_t last
 	return true;
 }
 
-/* Evict from both trees a range that has been revoked. */
+/* Evict from all trees a range that has been revoked. */
 void morsel_evict_revoked(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep_upper)
 {
-	morsel_tree_evict(&morsel->mirror, first, last, keep_upper);
+	morsel_mirrors_evict(morsel, first, last, keep_upper);
 	morsel_tree_evict(&morsel->tree, first, last, keep_upper);
 }
 
@@ -140,7 +141,8 @@ void morsel_truncate(struct morsel *morsel)
 	if (end > MORSEL_LAST_INDEX)
 		return;
 	morsel_trim(morsel, 0);
-	/* Evicting has waited for the faults that were making a MAP_PRIVATE copy. */
+	/* Evicting has waited for the faults that were making a MAP_PRIVATE copy of a frame. */
+	morsel_wait_for_blanks();
 	morsel_lock(&lock, morsel, end, MORSEL_LAST_INDEX, MORSEL_EXCLUSIVE);
 	morsel_revoke(&lock, end, MORSEL_LAST_INDEX, MORSEL_COWS);
 	morsel_unlock(&lock);

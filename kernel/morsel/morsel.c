@@ -25,6 +25,9 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	morsel->tree.owner = &morsel->owner;
 	morsel->mirror.owner = &morsel->owner;
 	morsel->mirror.is_mirror = true;
+	morsel->leaf_mirrors[0] = morsel->mirror;
+	morsel->leaf_mirrors[0].has_links = true;
+	morsel->leaf_mirrors[1] = morsel->leaf_mirrors[0];
 	morsel_locks_init(morsel);
 	morsel_sharing_init(morsel);
 	spin_lock_init(&morsel->rss.lock);
@@ -48,7 +51,8 @@ void morsel_destroy(struct morsel *morsel)
 	if (morsel_has_huge(morsel))
 		morsel_huge_destroy(morsel);
 	morsel_drain_cpus(morsel);
-	morsel_tree_evict(&morsel->mirror, 0, MORSEL_LAST_INDEX, false);
+	morsel_leaf_mirrors_clear(morsel, 0, MORSEL_LAST_INDEX);
+	morsel_mirrors_evict(morsel, 0, MORSEL_LAST_INDEX, false);
 	if (morsel_is_persistent(morsel))
 		morsel_unbind(morsel);
 	morsel_tree_evict(&morsel->tree, 0, MORSEL_LAST_INDEX, false);
@@ -130,13 +134,16 @@ pgoff_t morsel_seek(struct morsel *morsel, pgoff_t first, pgoff_t last, bool pre
 /* @stat starts out zeroed. */
 void morsel_get_stat(struct morsel *morsel, struct morsel_stat *stat)
 {
+	unsigned int reason;
+
 	stat->length = i_size_read(morsel_host(morsel));
 	stat->address = READ_ONCE(morsel->address);
 	stat->frames = morsel_frames(morsel);
 	stat->tables = atomic_long_read(&morsel->owner.tables);
 	stat->mirror_tables = atomic_long_read(&morsel->owner.mirror_tables);
 	stat->attachments = atomic_long_read(&morsel->attachments);
-	stat->private_faults = atomic_long_read(&morsel->private_faults);
+	for (reason = 0; reason < MORSEL_NR_REASONS; reason++)
+		stat->private_faults += atomic_long_read(&morsel->private_faults[reason]);
 	stat->order = max(morsel_height(morsel, 0), morsel_tree_root(&morsel->tree).order);
 	stat->interfaces = atomic_read(&morsel->interfaces);
 	stat->huge = MORSEL_HUGE_NEVER;

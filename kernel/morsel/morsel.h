@@ -48,7 +48,8 @@ struct morsel_rss {
 /**
  * struct morsel - the data of one regular file
  * @tree: the only index of the frames; writable mappings attach it
- * @mirror: derived from it on demand, with read-only leaves; other mappings attach it
+ * @mirror: derived from it on demand, with read-only leaves; other shared mappings attach it
+ * @leaf_mirrors: for private mappings, and for executable ones; see mirrors.c
  * @huge: the state of huge/, or NULL. Written under i_rwsem, with all locked exclusively.
  * @window: the state of window/ if this is a window, else NULL; constant
  * @reserved_end: if above the end of the file, the tree may hold frames between
@@ -67,12 +68,13 @@ struct morsel_rss {
  * @last_grant: the number of the newest grant
  * @interfaces: how many are open; rises under i_rwsem
  * @attachments: slots of processes that point to one of our tables
- * @private_faults: faults that were served with private PTEs
+ * @private_faults: faults that were served with private PTEs, by enum morsel_reason
  * @cpus: those whose struct morsel_cpu points here
  */
 struct morsel {
 	struct morsel_tree tree;
 	struct morsel_tree mirror;
+	struct morsel_tree leaf_mirrors[2];
 	struct morsel_huge *huge;
 	struct morsel_window *window;
 	pgoff_t reserved_end;
@@ -90,7 +92,7 @@ struct morsel {
 	u64 last_grant;
 	atomic_t interfaces;
 	atomic_long_t attachments;
-	atomic_long_t private_faults;
+	atomic_long_t private_faults[MORSEL_NR_REASONS];
 	unsigned long cpus[];
 };
 
@@ -226,6 +228,7 @@ int morsel_try_install(struct morsel *morsel, struct morsel_grant *grant, pgoff_
 int morsel_populate_leaf(struct morsel_lock *lock, pgoff_t index, struct morsel_node *leaf);
 struct page *morsel_populate(struct morsel_lock *lock, struct morsel_grant *grant, pgoff_t index,
 			     unsigned int use, struct page *held);
+struct page *morsel_cpu_find(struct morsel_cpu *cpu, pgoff_t index);
 struct page *morsel_get_frame(struct morsel *morsel, pgoff_t index, bool write);
 void morsel_zero(struct morsel *morsel, struct page *page, unsigned int start, unsigned int end);
 
@@ -242,6 +245,13 @@ void morsel_evict_revoked(struct morsel *morsel, pgoff_t first, pgoff_t last, bo
 void morsel_evict(struct morsel *morsel, pgoff_t first, pgoff_t last);
 void morsel_trim(struct morsel *morsel, pgoff_t reserved_end);
 void morsel_truncate(struct morsel *morsel);
+
+/* mirrors.c */
+int morsel_update_mirror(struct morsel *morsel, pgoff_t index);
+int morsel_update_leaf_mirror(struct morsel *morsel, pgoff_t index, bool executable);
+bool morsel_leaf_mirrors_cover(struct morsel *morsel, pgoff_t first, pgoff_t last);
+void morsel_leaf_mirrors_clear(struct morsel *morsel, pgoff_t first, pgoff_t last);
+void morsel_mirrors_evict(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep_upper);
 
 /* snapshot.c */
 enum morsel_clone_flags {
@@ -294,7 +304,8 @@ void morsel_sync_times(struct morsel *morsel);
 void morsel_end_mapped_writes(struct morsel *morsel);
 void morsel_file_written(struct file *file);
 
-/* What a morsel asks of map/: see watch.c and rss.c there */
+/* What a morsel asks of map/: see copy.c, watch.c and rss.c there */
+void morsel_wait_for_blanks(void);
 void morsel_watch_writes(struct address_space *mapping);
 int morsel_unwatch_writes(struct morsel *morsel);
 void morsel_rss_filled(struct morsel *morsel, unsigned long pages);

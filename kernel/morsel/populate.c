@@ -123,21 +123,28 @@ struct page *morsel_populate(struct morsel_lock *lock, struct morsel_grant *gran
 	return err ? ERR_PTR(err) : page;
 }
 
-/* Take a reference to a frame that can be read as it is, or return NULL. */
+/* The frame at @index if @cpu stands for a lock on it, and it can be read as it is; else NULL. */
+struct page *morsel_cpu_find(struct morsel_cpu *cpu, pgoff_t index)
+{
+	struct morsel_node leaf;
+	u64 entry;
+
+	if (!morsel_cpu_has(cpu, index))
+		return NULL;
+	leaf = morsel_tree_find(&cpu->morsel->tree, index, 1);
+	entry = leaf.entry && !morsel_leaf_is_exposed(leaf) ?
+		morsel_table_child(leaf, index).entry : 0;
+	return morsel_entry_is_readable(entry) ? morsel_entry_page(entry) : NULL;
+}
+
+/* Take a reference to such a frame, or return NULL. */
 static struct page *try_get_frame(struct morsel *morsel, pgoff_t index)
 {
 	struct morsel_cpu *cpu = morsel_lock_cpu(morsel);
-	struct page *page = NULL;
+	struct page *page = morsel_cpu_find(cpu, index);
 
-	if (morsel_cpu_has(cpu, index)) {
-		struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
-		u64 entry = leaf.entry && !morsel_leaf_is_exposed(leaf) ?
-			    morsel_table_child(leaf, index).entry : 0;
-
-		page = entry && !(entry & MORSEL_ENTRY_UNFLUSHED) ? morsel_entry_page(entry) : NULL;
-		if (page && (PageHWPoison(page) || !try_get_page(page)))
-			page = NULL;
-	}
+	if (page && !try_get_page(page))
+		page = NULL;
 	morsel_unlock_cpu(cpu);
 	return page;
 }

@@ -91,6 +91,9 @@ void morsel_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last, unsign
 		guard(rwsem_read)(&morsel->targets_lock);
 		morsel_revoke_targets(morsel, &revocation);
 	}
+	/* Last, as the mappings of grants attach their leaf tables too. */
+	if (!(flags & MORSEL_IN_PLACE))
+		morsel_leaf_mirrors_clear(morsel, first, last);
 }
 
 /* Detach everyone, so that the next access faults. The caller has locked all of the morsel. */

@@ -9,8 +9,8 @@
  * enum morsel_revoke_flags - how to revoke
  * @MORSEL_IN_PLACE: The caller has emptied the entries of the range already. Linux's zap finds
  *	nothing to clear there, so tables stay attached and the notifier only flushes. No 2 MiB
- *	entry may map the range. A private PTE can survive this, in a table that an attached
- *	one has displaced.
+ *	entry may map the range, and no leaf mirror cover it. A private PTE can survive this, in
+ *	a table that an attached one has displaced.
  * @MORSEL_BATCHED: The same goes for every other range that it revokes under this hold of the
  *	lock, so one flush of a mapping serves them all.
  * @MORSEL_LEAVES: Leaf tables are to be freed or replaced. Even in place, a slot that points

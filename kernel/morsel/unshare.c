@@ -54,6 +54,7 @@ static bool may_replace_in_place(struct morsel *morsel, pgoff_t index, struct pa
 {
 	/* On a device the entry must never be empty, or a crash would leave a hole. */
 	return !morsel_is_persistent(morsel) && !morsel_frame_is_mapped(page) &&
+	       !morsel_leaf_mirrors_cover(morsel, index, index) &&
 	       !(morsel_has_huge(morsel) && morsel_huge_is_mapped(morsel, index));
 }
 

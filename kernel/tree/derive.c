@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Derived trees: caches of what another tree holds, which processes attach in its place. The
- * mirror, the trees of a window and those for huge leaves are all of this kind.
+ * mirrors, the trees of a window and those for huge leaves are all of this kind.
  *
  * A derived tree owns no frame. It may lack frames, but never has one that its source lacks.
  * Under each entry of order 1 it has a leaf table of its own with copied entries, or else a
@@ -46,11 +46,13 @@ int morsel_derived_fill(struct morsel_tree *tree, u64 index, unsigned int height
 
 /*
  * Copy @count entries from @from to those at @index of @leaf, a derived tree's own. An entry that
- * is there already has the same frame, and can only become @writable.
+ * is there already has the same frame, and can only become writable.
  */
 void morsel_derived_copy(struct morsel_node leaf, u64 index, const u64 *from, unsigned int count,
-			 bool writable)
+			 enum morsel_copy_rights rights)
 {
+	u64 nx = rights == MORSEL_COPY_EXECUTABLE ? MORSEL_ENTRY_NX : 0;
+	u64 kept = morsel_entry_read_only(~nx);
 	u64 *to = morsel_table_slot(leaf, index), *end = to + count;
 
 	morsel_table_lock(leaf);
@@ -58,10 +60,10 @@ void morsel_derived_copy(struct morsel_node leaf, u64 index, const u64 *from, un
 		/* Pairs with morsel_node_fill(). The stores hand that ordering on to readers. */
 		u64 entry = smp_load_acquire(from);
 
-		if (writable && entry & MORSEL_ENTRY_WRITE)
+		if (rights == MORSEL_COPY_WRITABLE && entry & MORSEL_ENTRY_WRITE)
 			smp_store_release(to, entry);	/* See above. */
 		else if (entry && !READ_ONCE(*to))
-			smp_store_release(to, morsel_entry_read_only(entry));	/* Likewise. */
+			smp_store_release(to, entry & kept);	/* Likewise. */
 	}
 	morsel_table_unlock(leaf);
 }
@@ -74,7 +76,7 @@ int morsel_tree_mirror(struct morsel_tree *mirror, struct morsel_tree *source, u
 	int err = morsel_derived_fill(mirror, index, morsel_tree_root(source).order, &leaf);
 
 	if (!err)
-		morsel_derived_copy(leaf, 0, from, MORSEL_SLOTS, false);
+		morsel_derived_copy(leaf, 0, from, MORSEL_SLOTS, MORSEL_COPY_READ_ONLY);
 	return err;
 }
 

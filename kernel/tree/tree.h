@@ -113,11 +113,13 @@ void morsel_tree_set(struct morsel_tree *tree, u64 index, struct morsel_node nod
 struct morsel_node morsel_tree_take(struct morsel_tree *tree, u64 index);
 
 /* derive.c */
+enum morsel_copy_rights { MORSEL_COPY_READ_ONLY, MORSEL_COPY_WRITABLE, MORSEL_COPY_EXECUTABLE };
+
 bool morsel_derived_is_link(struct morsel_tree *tree, struct morsel_node leaf);
 int morsel_derived_fill(struct morsel_tree *tree, u64 index, unsigned int height,
 			struct morsel_node *leaf);
 void morsel_derived_copy(struct morsel_node leaf, u64 index, const u64 *from, unsigned int count,
-			 bool writable);
+			 enum morsel_copy_rights rights);
 int morsel_tree_mirror(struct morsel_tree *mirror, struct morsel_tree *source, u64 index);
 u64 morsel_derived_clear(struct morsel_tree *tree, u64 first, u64 last);
 

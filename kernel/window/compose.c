@@ -48,7 +48,9 @@ static void copy_sound(struct morsel_node leaf, pgoff_t index, const u64 *from, 
 		if (i < count && !(entry && PageHWPoison(morsel_entry_page(entry))))
 			continue;
 		if (i > start)
-			morsel_derived_copy(leaf, index + start, from + start, i - start, writable);
+			morsel_derived_copy(leaf, index + start, from + start, i - start,
+					    writable ? MORSEL_COPY_WRITABLE :
+						       MORSEL_COPY_READ_ONLY);
 		start = i + 1;
 	}
 }

@@ -38,8 +38,8 @@ void test_derived_links(void)
 			    i < 2);
 
 	/* A copied entry can gain the right to write, and does not lose it. */
-	morsel_derived_copy(own, 0, morsel_table_slots(leaf), 1, true);
-	morsel_derived_copy(own, 0, morsel_table_slots(leaf), 2, false);
+	morsel_derived_copy(own, 0, morsel_table_slots(leaf), 1, MORSEL_COPY_WRITABLE);
+	morsel_derived_copy(own, 0, morsel_table_slots(leaf), 2, MORSEL_COPY_READ_ONLY);
 	check_equal(morsel_table_child(own, 0).entry, frames[0].entry);
 	check_equal(morsel_table_child(own, 1).entry, morsel_entry_read_only(frames[1].entry));
 

@@ -154,7 +154,7 @@ int morsel_huge_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *l
 }
 
 /* No leaf table is full. */
-u64 morsel_leaf_as_huge(struct morsel *morsel, struct morsel_node leaf, bool writable)
+u64 morsel_leaf_as_huge(struct morsel *morsel, pgoff_t first, bool writer)
 {
 	return 0;
 }

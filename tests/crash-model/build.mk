@@ -5,7 +5,7 @@ CRASH_MODEL_SOURCES := $(wildcard tests/crash-model/*.c) tests/core/check.c test
 	$(wildcard kernel/tree/*.c kernel/pmem/check*.c) $(patsubst %,kernel/%.c, \
 		$(addprefix frames/,frames store) $(addprefix fs/,fallocate file) \
 		$(addprefix huge/,collapse huge trees) placement/set \
-		$(addprefix morsel/,evict morsel populate promise reserve) \
+		$(addprefix morsel/,evict mirrors morsel populate promise reserve) \
 		$(addprefix morsel/,sharing snapshot unshare) \
 		$(addprefix pmem/,durable items load recover save signature))
 CRASH_MODEL_HEADERS := $(wildcard include/linux/*.h kernel/*.h kernel/*/*.h kernel/arch/*/*.h \

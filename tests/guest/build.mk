@@ -19,7 +19,7 @@ IS_BUILT = $(filter %debug 7.0,$(KERNEL))
 skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(findstring numa=,$(1)),,nodes.*) \
 	$(if $(findstring --paging 4,$(1)),orders.*order_4*) \
-	$(if $(IS_6_12),guards.*,$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
+	$(if $(IS_6_12),guards.* private.a_guard_*,$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
 	$(if $(filter 6.18,$(KERNEL)),revoking_pins.a_direct_read_*@pmem) \
 	$(if $(filter %-rt,$(KERNEL)),$(OF_HUGE) $(OF_HUGE:%=%@pmem) kvm.* nodes.*) \
 	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \

@@ -55,6 +55,7 @@ union argument {
 	struct morsel_huge_arg huge;
 	struct morsel_collapse_arg collapse;
 	struct morsel_stat stat;
+	struct morsel_reasons_arg reasons;
 	unsigned char bytes[128];
 };
 
@@ -189,7 +190,7 @@ static unsigned long make_request(union argument *arg, int *fd)
 		return MORSEL_IOC_SET_ADDRESS;
 	case 4:
 		arg->stat.size = sizeof(arg->stat);
-		return MORSEL_IOC_STAT;
+		return pick(4) ? MORSEL_IOC_STAT : MORSEL_IOC_REASONS;
 	default:
 		arg->head.size = number();
 		return MORSEL_IOC(pick(256));
@@ -302,6 +303,12 @@ static void check_success(unsigned long request, union argument *arg, int fd, in
 	} else if (request == MORSEL_IOC_COLLAPSE) {
 		CHECK(is_writable(fd));
 		CHECK(arg->collapse.leaves <= stat_of(fd).frames / 512);
+	} else if (request == MORSEL_IOC_REASONS) {
+		uint64_t faults = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(arg->reasons.faults); i++)
+			faults += arg->reasons.faults[i];
+		EQUAL(faults, stat_of(fd).private_faults);
 	} else {
 		EQUAL(request, MORSEL_IOC_STAT);
 		EQUAL(arg->stat.size, sizeof(arg->stat));
@@ -318,7 +325,10 @@ static void use(int fd)
 {
 	size_t offset = pick(2) ? 0 : number() & -PAGE, length = number() ?: 1;
 	struct morsel_stat stat = describe(fd);
-	char *memory = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, offset);
+	int prot = pick(4) ? PROT_READ : PROT_READ | PROT_EXEC;
+	bool is_private = pick(2);
+	char *memory = mmap(NULL, length, is_private ? prot | PROT_WRITE : prot,
+			    is_private ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED, fd, offset);
 	bool is_there;
 	int raised;
 
@@ -337,6 +347,10 @@ static void use(int fd)
 	else if (is_there && (stat.pool || stat.kind == MORSEL_KIND_GRANT))
 		is_there = is_present(fd, offset / PAGE);
 	EQUAL(raised, is_there ? 0 : SIGBUS);
+	if (is_private) {
+		EQUAL(write_signal(memory), raised);
+		CHECK(raised || byte_at(fd, offset) != '!');
+	}
 	OK(munmap(memory, length));
 }
 

@@ -27,7 +27,7 @@
 #define REASON_SIZE	256
 
 #define PLAIN_GUEST_SKIPS \
-	"*@pmem kvm.* zones.* guards.* huge_devices.* *.every_allocation_failure_*"
+	"*@pmem kvm.* zones.* guards.* private.a_guard_* huge_devices.* *.every_allocation_failure_*"
 
 enum outcome { PASSED, FAILED, SKIPPED };
 
@@ -64,7 +64,8 @@ static bool is_selected(const char *name, const char * const *patterns)
 static bool also_runs_on_huge(const char *name, int store)
 {
 	static const char * const in_memory[] = {
-		"hazards.*", "stress.*", "stress_grants.*", "kvm.*rights*", "kvm.*read_only*",
+		"hazards.*", "private.*", "stress.*", "stress_grants.*", "kvm.*rights*",
+		"kvm.*read_only*", "kvm.*private*",
 		/* These would clear gigabytes; huge_hazards.c has their like. */
 		"!hazards.eviction_*", "!hazards.*_truncation",
 		/* Their files are small. */
@@ -73,7 +74,7 @@ static bool also_runs_on_huge(const char *name, int store)
 	/* Where Linux treats the entry of a device differently. */
 	static const char * const on_pmem[] = {
 		"hazards.reclaim", "hazards.migrate", "hazards.statistics", "hazards.soft_dirty",
-		"stress.*", NULL
+		"private.every_*", "private.a_write_unshares_*", "stress.*", NULL
 	};
 
 	if (getenv("HUGE"))

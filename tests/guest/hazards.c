@@ -3,7 +3,7 @@
  * The paths of Linux that meet a shared table; docs/safety.md lists them.
  *
  * Each test lets one path loose on a victim's mappings, at every order, writable
- * and read-only. A witness has the same tables attached, and must not notice.
+ * and read-only, and private. A witness has the same tables attached, and must not notice.
  */
 #include <linux/mempolicy.h>
 #include <linux/userfaultfd.h>
@@ -24,6 +24,7 @@ struct victim {
 	size_t length;
 	int prot;
 	int fd;
+	bool is_private;
 };
 
 static long faults_to_touch(char *writer, char *reader)
@@ -35,21 +36,24 @@ static long faults_to_touch(char *writer, char *reader)
 	return minor_faults() - before;
 }
 
-static void expose_one(void (*path)(struct victim *), size_t length, int prot)
+static void expose_one(void (*path)(struct victim *), size_t length, int prot, int flags)
 {
-	struct victim victim = { .length = length, .prot = prot, .fd = new_file(length) };
+	struct victim victim = { NULL, length, prot, new_file(length), flags == MAP_PRIVATE };
 	char *writer = map(victim.fd, length, RW), *reader = map(victim.fd, length, PROT_READ);
 	uint64_t frame;
 
 	/* Otherwise fork would detach a slot of order 3. */
 	OK(madvise(writer, length, MADV_DONTFORK));
 	OK(madvise(reader, length, MADV_DONTFORK));
+	/* A private mapping may attach only full leaf tables. */
+	if (victim.is_private)
+		OK(fallocate(victim.fd, 0, 0, DATA));
 	stamp(writer, DATA, STRIDE, 1);
 	check_stamps(reader, DATA, STRIDE, 1);
 	frame = frame_number(writer);
 	IN_CHILD {
-		victim.memory = map(prot == RW ? victim.fd : OK(reopen(victim.fd, O_RDONLY)),
-				    length, prot);
+		victim.memory = map_at(prot == RW ? victim.fd : OK(reopen(victim.fd, O_RDONLY)), 0,
+				       length, prot, flags);
 		check_stamps(victim.memory, DATA, STRIDE, 1);
 		EQUAL(stat_of(victim.fd).attachments, 3);
 		EQUAL(is_huge(victim.memory), on_huge);
@@ -75,9 +79,11 @@ static void expose_one(void (*path)(struct victim *), size_t length, int prot)
 static void expose(void (*path)(struct victim *))
 {
 	for (size_t length = 2 * MIB; length <= TIB; length *= 512) {
-		expose_one(path, length, RW);
-		expose_one(path, length, PROT_READ);
+		expose_one(path, length, RW, MAP_SHARED);
+		expose_one(path, length, PROT_READ, MAP_SHARED);
 	}
+	expose_one(path, 2 * MIB, PROT_READ | PROT_EXEC, MAP_PRIVATE);
+	expose_one(path, GIB, RW, MAP_PRIVATE);
 }
 
 #define HAZARD(name)						\
@@ -118,6 +124,8 @@ static bool leaves_flushes_to_linux(void)
 /* The same path as the OOM reaper's. On our CPU, the child cannot exit before us. */
 HAZARD(reap)
 {
+	/* A mapping of a read-only descriptor counts as private too. */
+	bool is_reaped = victim->is_private || victim->prot != RW;
 	int *ready = shared_word(), pidfd;
 	pid_t child;
 
@@ -135,13 +143,12 @@ HAZARD(reap)
 	pidfd = OK(pidfd_open(child, 0));
 	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 	OK(kill(child, SIGKILL));
-	/* Only a mapping of a read-only descriptor counts as private, and is reaped. */
-	if (victim->prot != RW && leaves_flushes_to_linux()) {
+	if (is_reaped && leaves_flushes_to_linux()) {
 		FAILS(syscall(SYS_process_mrelease, pidfd, 0), EAGAIN);
 		EQUAL(stat_of(victim->fd).attachments, 4);
 	} else {
 		OK(syscall(SYS_process_mrelease, pidfd, 0));
-		EQUAL(stat_of(victim->fd).attachments, victim->prot == RW ? 4 : 3);
+		EQUAL(stat_of(victim->fd).attachments, is_reaped ? 3 : 4);
 	}
 	OK(waitpid(child, NULL, 0));
 }
@@ -194,9 +201,10 @@ static void protect_path(struct victim *victim)
 /* A writer's slot of order 3 detaches the witness too, so that KVM hears of it. */
 TEST(protect)
 {
-	expose_one(protect_path, 2 * MIB, RW);
-	expose_one(protect_path, GIB, RW);
-	expose_one(protect_path, TIB, PROT_READ);
+	expose_one(protect_path, 2 * MIB, RW, MAP_SHARED);
+	expose_one(protect_path, GIB, RW, MAP_SHARED);
+	expose_one(protect_path, TIB, PROT_READ, MAP_SHARED);
+	expose_one(protect_path, GIB, RW, MAP_PRIVATE);
 }
 
 HAZARD(fork_after_keeponfork)
@@ -276,16 +284,21 @@ HAZARD(statistics)
 			;
 	}
 	OK(mincore(victim->memory, DATA, present));
-	EQUAL(present[0] + 2 * present[1], on_huge ? 3 : 1);
+	EQUAL(present[0] + 2 * present[1], on_huge || victim->is_private ? 3 : 1);
 	CHECK(frame_number(victim->memory));
 }
 
 /* It would fill the holes, and allocate tables in our upper tables and in the sentinels. */
 HAZARD(guard)
 {
+	if (victim->is_private && has_guard_regions()) {
+		OK(madvise(victim->memory + PAGE, PAGE, GUARD_INSTALL));
+		EQUAL(read_signal(victim->memory + PAGE), SIGSEGV);
+		return;
+	}
 	FAILS(madvise(victim->memory + PAGE, PAGE, GUARD_INSTALL), EINVAL);
 	FAILS(madvise(victim->memory + victim->length - PAGE, PAGE, GUARD_INSTALL), EINVAL);
-	EQUAL(frame_number(victim->memory + PAGE) > 0, on_huge);
+	EQUAL(frame_number(victim->memory + PAGE) > 0, on_huge || victim->is_private);
 }
 
 HAZARD(userfaultfd)

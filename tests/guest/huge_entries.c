@@ -76,8 +76,8 @@ TEST(other_mappings_get_small_entries_for_the_same_frames)
 	int fd = huge_file(GIB);
 	char *memory = map_stamped(fd, GIB, HUGE);
 	char * const ways[] = {
-		map_askew(fd, 0, HUGE, RW), map(fd, MIB, RW), map(fd, GIB, PROT_READ | PROT_EXEC),
-		map_at(fd, 0, GIB, PROT_READ, MAP_PRIVATE),
+		map_askew(fd, 0, HUGE, RW), map(fd, MIB, RW), map(fd, GIB, RW | PROT_EXEC),
+		map_at(fd, 0, MIB, PROT_READ, MAP_PRIVATE),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {

@@ -184,7 +184,7 @@ TEST(a_write_after_a_snapshot_copies_one_page)
 
 		copy = snapshot_of(fd);
 		cut = map(copy, length, PROT_READ);
-		CHECK(!is_huge(memory) && is_huge(reader));
+		CHECK(is_huge(reader) && !peek(memory + 8) && is_huge(memory));
 		check_stamps(cut, 2 * HUGE, PAGE, 1);
 		EQUAL(counter("frames"), frames);
 
@@ -199,6 +199,33 @@ TEST(a_write_after_a_snapshot_copies_one_page)
 		check_run(memory, first, SPOT / PAGE);
 		check_run(cut, first, -1);
 	}
+}
+
+TEST(a_writer_keeps_the_huge_entries_that_it_does_not_write_to)
+{
+	int fd = huge_file(GIB), copy;
+	char *memory = map_stamped(fd, GIB, 3 * HUGE);
+
+	copy = snapshot_of(fd);
+	check_stamps(memory, 3 * HUGE, PAGE, 1);
+	memory[SPOT + 8] = 'n';
+	EQUAL(remote_copy(getpid(), "n", memory + HUGE + 8, 1, true), 1);
+	check_stamps(memory, 3 * HUGE, PAGE, 1);
+	CHECK(!is_huge(memory) && !is_huge(memory + HUGE));
+	CHECK(is_huge(memory + 2 * HUGE));
+	EQUAL(byte_at(copy, SPOT + 8) + byte_at(copy, HUGE + 8), 0);
+	EQUAL(byte_at(fd, SPOT + 8) + byte_at(fd, HUGE + 8), 2 * 'n');
+
+	/* This takes the frame back and revokes nothing, so the 2 MiB entry stays read-only. */
+	OK(punch(copy, 2 * HUGE, HUGE));
+	EQUAL(pwrite(fd, "w", 1, 2 * HUGE + 8), 1);
+	memory[2 * HUGE + 9] = 'm';
+	EQUAL(byte_at(fd, 2 * HUGE + 9), 'm');
+
+	close(copy);
+	for (int tries = 0; tries < PATIENCE && !is_huge(memory + 2 * HUGE); tries++)
+		usleep(10000);
+	CHECK(is_huge(memory + 2 * HUGE));
 }
 
 TEST(a_leaf_that_is_rewritten_after_its_snapshot_has_gone_takes_no_more_room)

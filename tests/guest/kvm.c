@@ -134,6 +134,41 @@ TEST(a_guest_and_snapshots)
 	EQUAL(run(&guest, LOAD, 3 * MIB, 0), 'a');
 }
 
+/*
+ * The guest keeps translations for a whole slot that is detached for the sake of one page. Linux
+ * would not tell it of a copy that then fills an empty entry.
+ */
+TEST_LIKE_TMPFS(a_guest_sees_private_copies)
+{
+	enum { WRITE, DONTNEED, PUNCH, UNMAP, WAYS };
+
+	for (int way = 0; way < WAYS; way++) {
+		int fd = new_file(2 * RAM);
+		char *ram = map_at(fd, 0, 2 * RAM, RW, MAP_PRIVATE);
+		struct guest guest = boot(ram);
+
+		OK(munmap(memset(map(fd, RAM, RW), 'f', RAM), RAM));
+		EQUAL(run(&guest, LOAD, PAGE, 0), 'f');
+		EQUAL(run(&guest, LOAD, 2 * PAGE, 0), 'f');
+		if (on_morselfs)
+			EQUAL(stat_of(fd).private_faults, 0);
+		if (way == WRITE)
+			OK(run(&guest, STORE, MIB, 'g'));
+		else if (way == DONTNEED)
+			OK(madvise(ram + MIB, 2 * PAGE, MADV_DONTNEED));
+		else if (way == PUNCH)
+			OK(punch(fd, MIB, PAGE));
+		else
+			OK(munmap(ram + 3 * MIB, PAGE));
+
+		ram[PAGE] = 'h';
+		EQUAL(run(&guest, LOAD, PAGE, 0), 'h');
+		OK(run(&guest, STORE, 2 * PAGE, 'g'));
+		EQUAL(peek(ram + 2 * PAGE), 'g');
+		EQUAL(byte_at(fd, PAGE) + byte_at(fd, 2 * PAGE), 2 * 'f');
+	}
+}
+
 TEST(a_guest_follows_a_huge_leaf)
 {
 	int fd = huge_file(GIB), copy;

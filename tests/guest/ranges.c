@@ -266,8 +266,8 @@ TEST_VOLATILE(tracepoints_say_why_a_fault_is_private)
 	peek(memory);
 	*memory = 2;
 	peek(map(fd, PAGE, PROT_READ));
-	peek(map(fd, 4 * MIB, PROT_READ | PROT_EXEC));
-	peek(map_at(fd, 0, 4 * MIB, PROT_READ, MAP_PRIVATE));
+	peek(map(fd, 4 * MIB, RW | PROT_EXEC));
+	*map_at(fd, 0, 4 * MIB, RW, MAP_PRIVATE) = 3;
 	CHECK(mmap(odd, 4 * MIB, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0) == odd);
 	peek(odd + 2 * MIB);
 	write_text(TRACING "events/morselfs/enable", "0");

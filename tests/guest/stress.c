@@ -19,6 +19,7 @@
 #define THREADS		2
 #define CELLS		48
 #define LENGTH		TIB
+#define PRIVATE		(MAP_PRIVATE | MAP_NORESERVE)
 
 static struct model {
 	struct cell {
@@ -33,6 +34,10 @@ static int fd;
 /* All threads of a process use these two, and change them under each other's feet. */
 static char *common_writer, *common_reader;
 
+/* And this private one, where each thread has a word of its own in the pages of the cells. */
+static char *common_copy;
+static _Atomic long drops_begun, drops_ended;
+
 struct worker {
 	uint64_t random;
 	/* A mapping that only this thread reshapes. */
@@ -40,6 +45,9 @@ struct worker {
 	size_t offset, length;
 	int prot;
 	bool is_private;
+	/* What it has last written to each page of common_copy. */
+	size_t word;
+	uint64_t copied[CELLS];
 	/* This thread's snapshot, if it has one, and the cells in that. */
 	int snapshot;
 	char *snapshot_memory;
@@ -143,6 +151,56 @@ static void touch(struct worker *worker)
 
 		CHECK(!number || number == SIGBUS);
 	}
+}
+
+/*
+ * A private write stays until the copy is dropped, and shows nowhere else. The file has zeroes in
+ * those words.
+ */
+static void write_privately(struct worker *worker)
+{
+	for (int i = 0; i < 4; i++) {
+		size_t cell = pick(worker, CELLS), offset = cell_offset(cell) + worker->word;
+		volatile uint64_t *word = (uint64_t *)(common_copy + offset);
+		uint64_t value = next_random(&worker->random), found;
+
+		lock_cell(cell);
+		found = *word;
+		CHECK(!found || found == worker->copied[cell]);
+		if (!pick(worker, 3)) {
+			long drops = drops_ended;
+
+			if (pick(worker, 4))
+				*word = value;
+			else
+				EQUAL(remote_copy(getpid(), &value, (void *)word, 8, true), 8);
+			worker->copied[cell] = value;
+			CHECK(*word == value || drops_begun != drops);
+		}
+		EQUAL(*(volatile uint64_t *)(common_reader + offset), 0);
+		unlock_cell(cell);
+	}
+}
+
+static void drop_copies(struct worker *worker)
+{
+	size_t offset = cell_offset(pick(worker, CELLS));
+
+	drops_begun++;
+	if (pick(worker, 2))
+		OK(mmap(common_copy, LENGTH, RW, PRIVATE | MAP_FIXED, fd, 0));
+	else if (pick(worker, 2))
+		OK(madvise(common_copy + offset, PAGE, MADV_DONTNEED));
+	else
+		OK(madvise(common_copy + (offset & -HUGE), HUGE, MADV_DONTNEED));
+	drops_ended++;
+}
+
+/* From Linux 6.18 on, private mappings attach only full leaf tables. */
+static void fill_leaf(struct worker *worker)
+{
+	if (has_guard_regions() && fallocate(fd, FALLOC_FL_KEEP_SIZE, pick(worker, 2) * HUGE, HUGE))
+		EQUAL(errno, ENOSPC);
 }
 
 static void evict(struct worker *worker)
@@ -275,8 +333,10 @@ static void map_anew(struct worker *worker)
 		OK(munmap(worker->memory, worker->length));
 	worker->length = lengths[pick(worker, ARRAY_SIZE(lengths))];
 	worker->offset = offsets[pick(worker, ARRAY_SIZE(offsets))];
-	worker->is_private = !pick(worker, 6);
+	worker->is_private = !pick(worker, 3);
 	worker->prot = worker->is_private || pick(worker, 2) ? PROT_READ : RW;
+	if (worker->prot != RW && pick(worker, 2))
+		worker->prot |= PROT_EXEC;
 	worker->memory = map_at(fd, worker->offset, worker->length, worker->prot,
 				worker->is_private ? MAP_PRIVATE : MAP_SHARED);
 }
@@ -284,8 +344,9 @@ static void map_anew(struct worker *worker)
 static void protect(struct worker *worker)
 {
 	if (worker->is_private)
-		return;
-	worker->prot ^= PROT_WRITE;
+		worker->prot ^= PROT_EXEC;
+	else
+		worker->prot = worker->prot == RW ? PROT_READ : RW;
 	OK(mprotect(worker->memory, worker->length, worker->prot));
 	if (worker->prot != RW)
 		EQUAL(write_signal(worker->memory + 64), SIGSEGV);
@@ -346,6 +407,7 @@ static void fork_and_check(struct worker *worker)
 	IN_CHILD {
 		for (int i = 0; i < 4; i++)
 			change_cell(worker);
+		write_privately(worker);
 	}
 	next_random(&worker->random);
 }
@@ -357,9 +419,14 @@ static void *work(void *seed)
 		touch, touch, touch, touch, evict, evict, map_anew, protect, remap,
 		disturb, disturb, read_proc, fork_and_check,
 		take_snapshot, check_snapshot, check_snapshot, roll_back, run_batches, run_batches,
-		collapse_leaf, collapse_leaf,
+		collapse_leaf, collapse_leaf, write_privately, write_privately, write_privately,
+		drop_copies, fill_leaf,
 	};
-	struct worker worker = { .random = (uintptr_t)seed };
+	static size_t threads;
+	struct worker worker = {
+		.random = (uintptr_t)seed,
+		.word = 128 + 8 * __atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED),
+	};
 
 	if (has_features)
 		worker.interface = open_interface(fd, -1);
@@ -404,6 +471,7 @@ TEST(everything_at_once)
 	fd = new_file(LENGTH);
 	common_writer = map(fd, LENGTH, RW);
 	common_reader = map(fd, LENGTH, PROT_READ);
+	common_copy = map_at(fd, 0, LENGTH, RW, PRIVATE);
 
 	churn(PROCESSES, start_process, &last.random, stress_seconds(1), is_enough);
 

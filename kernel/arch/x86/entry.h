@@ -10,6 +10,7 @@
 #define MORSEL_ENTRY_WRITE	(1ULL << 1)
 #define MORSEL_ENTRY_DIRTY	(1ULL << 6)
 #define MORSEL_ENTRY_HUGE	(1ULL << 7)
+#define MORSEL_ENTRY_NX		(1ULL << 63)
 #define MORSEL_ENTRY_ADDRESS	0x000ffffffffff000ULL
 
 /* Ignored by the MMU and by Linux: three bits for the order of a root, and one more. */

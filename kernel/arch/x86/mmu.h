@@ -49,12 +49,6 @@ static inline u64 morsel_mm_id(struct mm_struct *mm)
 	return mm->context.ctx_id;
 }
 
-/* Rises with each flush of @mm. */
-static inline u64 morsel_flush_count(struct mm_struct *mm)
-{
-	return atomic64_read(&mm->context.tlb_gen);
-}
-
 bool morsel_flush_needs_linux(struct mm_struct *mm);
 void morsel_flush_tlb(struct mm_struct *mm, unsigned long start, unsigned long end);
 void morsel_set_top_entry(u64 *slot, u64 entry);

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The read-only trees that are derived from a morsel's own.
+ *
+ * Shared mappings attach the mirror. Private mappings and executable ones attach leaf tables
+ * only, which they find in one of two leaf mirrors. The first has links to leaf tables of the
+ * mirror. The second has its own, without NX. Both link to huge leaves where there are any.
+ *
+ * A range that a leaf mirror covers is never revoked in place: its leaf tables lose no entry
+ * while they are attached. map/attach.c says why.
+ */
+#include "morsel/morsel.h"
+
+/* Have the mirror catch up with the leaf table at @index, which exists. */
+int morsel_update_mirror(struct morsel *morsel, pgoff_t index)
+{
+	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+
+	morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
+	return morsel_tree_mirror(&morsel->mirror, &morsel->tree, index);
+}
+
+/* The same for a leaf mirror. */
+int morsel_update_leaf_mirror(struct morsel *morsel, pgoff_t index, bool executable)
+{
+	struct morsel_tree *tree = &morsel->leaf_mirrors[executable], *source = &morsel->mirror;
+	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+	struct morsel_node leaf;
+	int err = 0;
+
+	if (morsel_has_huge(morsel)) {
+		source = morsel_huge_tree(morsel, false);
+		err = morsel_huge_derive(morsel, index, false);
+	} else if (executable) {
+		morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
+	} else {
+		err = morsel_update_mirror(morsel, index);
+	}
+	if (err)
+		return err;
+
+	leaf = morsel_tree_find(source, index, 1);
+	if (executable)
+		leaf.entry = morsel_entry_is_huge(leaf.entry) ? leaf.entry & ~MORSEL_ENTRY_NX : 0;
+	err = morsel_derived_fill(tree, index, morsel_tree_root(&morsel->tree).order, &leaf);
+	if (err >= 0 && executable && !morsel_entry_is_huge(leaf.entry))
+		morsel_derived_copy(leaf, 0,
+				    morsel_table_slots(morsel_tree_find(&morsel->tree, index, 1)),
+				    MORSEL_SLOTS, MORSEL_COPY_EXECUTABLE);
+	return min(err, 0);
+}
+
+static bool covers(struct morsel_tree *tree, pgoff_t first, pgoff_t last)
+{
+	return READ_ONCE(tree->root) && morsel_tree_seek_leaf(tree, first, last) <= last;
+}
+
+/* Whether a leaf mirror has an entry for any of [@first, @last], which is locked exclusively. */
+bool morsel_leaf_mirrors_cover(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	return covers(&morsel->leaf_mirrors[0], first, last) ||
+	       covers(&morsel->leaf_mirrors[1], first, last);
+}
+
+/* Empty the leaf mirrors of each 2 MiB that overlaps [@first, @last]. Nobody has one attached. */
+void morsel_leaf_mirrors_clear(struct morsel *morsel, pgoff_t first, pgoff_t last)
+{
+	first = ALIGN_DOWN(first, MORSEL_SLOTS);
+	last |= MORSEL_SLOTS - 1;
+	if (!morsel_leaf_mirrors_cover(morsel, first, last))
+		return;
+	morsel_derived_clear(&morsel->leaf_mirrors[0], first, last);
+	morsel_derived_clear(&morsel->leaf_mirrors[1], first, last);
+	morsel_tree_evict(&morsel->leaf_mirrors[1], first, last, true);
+}
+
+/* Evict from all three a range that has been revoked. */
+void morsel_mirrors_evict(struct morsel *morsel, pgoff_t first, pgoff_t last, bool keep_upper)
+{
+	if (!keep_upper) {
+		morsel_tree_evict(&morsel->leaf_mirrors[0], first, last, false);
+		morsel_tree_evict(&morsel->leaf_mirrors[1], first, last, false);
+	}
+	morsel_tree_evict(&morsel->mirror, first, last, keep_upper);
+}
