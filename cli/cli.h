@@ -85,6 +85,14 @@ typedef void mapping_visitor(const struct mapping *mapping);
 
 int visit_mappings(const struct stat *file, mapping_visitor *visit);
 
+/* reasons.c */
+int read_reasons(struct morsel_reasons_arg *counts, const char *name, int fd);
+enum morsel_reason mapping_obstacle(const struct mapping *mapping);
+void print_obstacle(enum morsel_reason reason);
+void print_reasons(const struct morsel_reasons_arg *counts);
+void json_obstacle(enum morsel_reason reason);
+void json_reasons(const struct morsel_reasons_arg *counts);
+
 /* mappers.c. All amounts are in bytes. */
 struct mapper {
 	int pid;

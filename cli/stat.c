@@ -62,6 +62,9 @@ int report_morsel(const char *path, int fd)
 	return EXIT_SUCCESS;
 }
 
+/* The visitors of mappings take no argument. */
+static bool is_mapped, on_tmpfs;
+
 static void json_mapping(const struct mapping *mapping)
 {
 	json_open(NULL, '{');
@@ -71,6 +74,8 @@ static void json_mapping(const struct mapping *mapping)
 	json_number("length", mapping->length);
 	json_number("offset", mapping->offset);
 	json_string("permissions", mapping->permissions);
+	if (!on_tmpfs)
+		json_obstacle(mapping_obstacle(mapping));
 	json_close('}');
 }
 
@@ -79,6 +84,7 @@ struct report {
 	const char *path;	/* NULL if it was given by ID */
 	int backend;
 	struct morsel_stat stat;
+	struct morsel_reasons_arg reasons;
 	struct stat file;
 	struct tree tree;
 	struct layout *layout;	/* NULL unless it was asked for */
@@ -91,6 +97,8 @@ static int print_json(const struct report *report)
 
 	json_open(NULL, '{');
 	json_stat(report->path, report->backend, &report->stat);
+	if (!on_tmpfs)
+		json_reasons(&report->reasons);
 	json_tree(&report->tree);
 	json_open("mappings", '[');
 	uninspected = visit_mappings(&report->file, json_mapping);
@@ -103,14 +111,14 @@ static int print_json(const struct report *report)
 	return uninspected;
 }
 
-static bool is_mapped;
-
 static void print_mapping(const struct mapping *mapping)
 {
 	printf("%-16spid %d (", is_mapped ? "" : "mapped by:", mapping->pid);
 	print_safely(stdout, mapping->command);
 	printf("): %s at %#" PRIx64 ", %s\n", size_text(mapping->length), mapping->address,
 	       mapping->permissions);
+	if (!on_tmpfs)
+		print_obstacle(mapping_obstacle(mapping));
 	is_mapped = true;
 }
 
@@ -136,7 +144,7 @@ static void print_length(const struct morsel_stat *stat)
 	printf("length:         %llu (%s)\n", stat->length, size_text(stat->length));
 }
 
-static void print_counters(const struct morsel_stat *stat)
+static void print_counters(const struct morsel_stat *stat, const struct morsel_reasons_arg *reasons)
 {
 	print_length(stat);
 	printf("order:          %u (spans %s)\n", stat->order,
@@ -146,6 +154,7 @@ static void print_counters(const struct morsel_stat *stat)
 	print_pages("mirror tables:", stat->mirror_tables);
 	printf("attachments:    %llu\n", stat->attachments);
 	printf("private faults: %llu\n", stat->private_faults);
+	print_reasons(reasons);
 	if (stat->kind == MORSEL_KIND_PLAIN) {
 		printf("huge mode:      %s\n", huge_name(stat->huge) ?: "unknown");
 		printf("huge leaves:    %llu mapped\n", stat->huge_leaves);
@@ -166,19 +175,21 @@ static void print_reach(const struct morsel_stat *stat)
 	       size_text(less(stat->length, stat->start)), stat->start);
 }
 
-static void print_morselfs(const struct morsel_stat *stat, const struct tree *tree)
+static void print_morselfs(const struct report *report)
 {
+	const struct morsel_stat *stat = &report->stat;
+
 	print_kind(stat);
 	if (stat->kind == MORSEL_KIND_GRANT)
 		print_reach(stat);
 	else
-		print_counters(stat);
+		print_counters(stat, &report->reasons);
 	if (stat->address)
 		printf("fixed address:  %#llx\n", stat->address);
 	else
 		puts("fixed address:  none");
 	if (stat->kind != MORSEL_KIND_WINDOW)
-		print_tree(tree);
+		print_tree(&report->tree);
 }
 
 static void print_tmpfs(const struct morsel_stat *stat)
@@ -197,10 +208,10 @@ static int print_text(const struct report *report)
 		print_safely(stdout, report->path);
 		putchar('\n');
 	}
-	if (report->backend == MORSEL_BACKEND_TMPFS)
+	if (on_tmpfs)
 		print_tmpfs(&report->stat);
 	else
-		print_morselfs(&report->stat, &report->tree);
+		print_morselfs(report);
 
 	uninspected = visit_mappings(&report->file, print_mapping);
 	if (!is_mapped)
@@ -233,7 +244,11 @@ static int read_report(struct report *report, int fd)
 	if (morsel_get_stat(fd, &report->stat))
 		return fail_library_on(name);
 	report->backend = morsel_get_backend(fd);
-	if (report->backend == MORSEL_BACKEND_MORSELFS && read_tree(&report->tree, name, fd))
+	on_tmpfs = report->backend == MORSEL_BACKEND_TMPFS;
+	if (!on_tmpfs && read_tree(&report->tree, name, fd))
+		return EXIT_FAILURE;
+	if (!on_tmpfs && report->stat.kind != MORSEL_KIND_GRANT &&
+	    read_reasons(&report->reasons, name, fd))
 		return EXIT_FAILURE;
 	if (report->layout && read_layout(report->layout, name, fd, report->stat.length))
 		return EXIT_FAILURE;
@@ -280,7 +295,8 @@ const struct command stat_command = {
 	.operands = "PATH",
 	.summary = "Show a morsel's order, frames, tables, pool and grants, and who maps it",
 	.details =
-	"An ID may also be that of a grant or a window.\n\n"
+	"It says why faults have taken private entries, and what would mend that. An ID may\n"
+	"also be that of a grant or a window.\n\n"
 	"  -i, --id ID            take this morsel in place of PATH; '-' reads the ID from\n"
 	"                         standard input, where other users cannot see it\n"
 	"  -l, --layout           also draw its extents, the runs of adjacent frames, and say\n"
