@@ -53,6 +53,7 @@ PRINTF(1, 2) void note(const char *format, ...);
 PRINTF(1, 2) int fail(const char *format, ...);
 int fail_library(void);
 int fail_library_on(const char *path);
+bool error_is_about(int fd);
 
 /* stores.c */
 typedef int store_visitor(const char *path);
@@ -111,6 +112,25 @@ struct mappers {
 
 int read_mappers(struct mappers *mappers);
 
+/* held.c */
+struct held {
+	char path[64];		/* in /proc */
+	char *name;		/* NULL unless it has one that leads to it */
+	int backend;
+	struct stat file;	/* only the device and the inode, if out of reach */
+	bool is_out_of_reach;
+	uint64_t address;	/* of its first mapping, or zero */
+	uint64_t mapped;	/* bytes, in all its mappings */
+};
+
+struct holdings {
+	int pid;
+	struct held *all;
+	size_t count;
+};
+
+int read_holdings(struct holdings *holdings);
+
 /* proc.c */
 bool read_amounts(const char *path, const char *const *fields, uint64_t *bytes);
 int find_installed(const char *name, int how, char path[PATH_MAX]);
@@ -122,35 +142,10 @@ bool get_screen(int fd, struct winsize *size);
 void show_progress(uint64_t done, uint64_t total);
 void end_progress(void);
 
-/* copy.c */
-struct copy {
-	int from, to;
-	const char *from_path, *to_path;
-	uint64_t length;
-	uint64_t bytes;		/* outside the holes */
-	uint64_t done;
-};
-
-int copy_file(struct copy *copy);
-void json_copy(const struct copy *copy, const char *path, const char *file);
-
-/* draft.c */
-struct draft {
-	const char *path;	/* as the user gave it */
-	char target[PATH_MAX];	/* where that leads */
-	bool replaces;
-	struct stat old;	/* of what it replaces */
-	int directory, fd;
-	char temporary[32];
-	bool is_named;		/* it has that name from the start */
-	pid_t sweeper;
-	int lifeline;		/* the sweeper waits for this to close */
-};
-
+/* transfer.c */
 const char *parse_file(const char *text);
-int draft_locate(struct draft *draft, const char *path);
-bool draft_replaces(const struct draft *draft, const struct stat *file);
-int draft_write(struct draft *draft, struct copy *copy, mode_t mode, mode_t exact_mode);
+int watch_transfer(const struct morsel_progress *progress);
+void json_transfer(const struct morsel_progress *progress, const char *path, const char *file);
 
 /* figures.c */
 bool add_sample(const char *line, bool *is_emulated);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "../lib/internal.h"
 #include "cli.h"
 
 struct side {
@@ -72,6 +73,26 @@ static void print_end(const struct side *a, const struct side *b, uint64_t bytes
 		printf("lengths: %" PRIu64 " and %" PRIu64 "\n", a->length, b->length);
 }
 
+/* As morsel_diff(). Stores share no frames, so between two of them it compares bytes. */
+static int next_ranges(const struct side *a, const struct side *b, uint64_t *offset,
+		       struct morsel_range *ranges, unsigned int room)
+{
+	struct morsel_diff_arg arg = {
+		.other = b->fd, .count = room, .offset = *offset, .ranges = (uintptr_t)ranges,
+	};
+	int count = morsel_diff(a->fd, b->fd, offset, ranges, room);
+
+	if (count >= 0 || errno != EXDEV)
+		return count;
+	if (!*offset)
+		note("note: %s is in another store than %s, so their bytes are compared", b->path,
+		     a->path);
+	if (morsel_tmpfs_diff(morsel_fd_name(a->fd), a->fd, &arg))
+		return -1;
+	*offset = arg.offset;
+	return arg.count;
+}
+
 static int run_diff(int argc, char **argv)
 {
 	uint64_t offset = 0, bytes = 0;
@@ -85,7 +106,7 @@ static int run_diff(int argc, char **argv)
 		return EXIT_FAILURE;
 
 	do {
-		count = morsel_diff(a.fd, b.fd, &offset, ranges, ARRAY_SIZE(ranges));
+		count = next_ranges(&a, &b, &offset, ranges, ARRAY_SIZE(ranges));
 		if (count < 0)
 			return fail_library_on(a.path);
 		/* Not sooner, so that a refusal prints nothing. */
@@ -107,8 +128,8 @@ const struct command diff_command = {
 	.details =
 	"It compares frames, not bytes: a page that was written since a snapshot is listed,\n"
 	"even if it holds what it held. It prints nothing if the two share every frame and\n"
-	"are of one length. The exit status is 0 whether or not they differ. On tmpfs it\n"
-	"does compare bytes.\n\n",
+	"are of one length. The exit status is 0 whether or not they differ. On tmpfs, and\n"
+	"between two stores, it does compare bytes.\n\n",
 	.example = "morsel diff /mnt/morsel/data.monday /mnt/morsel/data",
 	.run = run_diff,
 };

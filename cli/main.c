@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../lib/internal.h"
 #include "cli.h"
 
 static const struct command *const commands[] = {
@@ -60,6 +61,14 @@ int fail_library(void)
 int fail_library_on(const char *path)
 {
 	return fail("%s%s", path, strchrnul(morsel_last_error(), ':'));
+}
+
+/* Whether the library's last error names @fd, and not another argument of the call. */
+bool error_is_about(int fd)
+{
+	const char *name = morsel_fd_name(fd), *error = morsel_last_error();
+
+	return !strncmp(error, name, strlen(name)) && error[strlen(name)] == ':';
 }
 
 void usage_error(const char *format, ...)
@@ -165,7 +174,7 @@ unsigned int parse_count(const char *option, const char *text, unsigned int most
 	char *end;
 	long count = strtol(text, &end, 10);
 
-	if (*end || count < 1 || count > most)
+	if (*morsel_skip_blanks(end) || count < 1 || count > most)
 		usage_error("%s: '%s' is not a whole number from 1 to %u", option, text, most);
 	return count;
 }

@@ -24,6 +24,11 @@ extern "C" {
 #define MORSEL_SYNC		(1U << 18)
 #define MORSEL_LAZY		(1U << 19)
 #define MORSEL_NO_FALLBACK	(1U << 20)
+#define MORSEL_NO_SNAPSHOT	(1U << 21)
+#define MORSEL_SINCE		(1U << 22)
+#define MORSEL_REPLACE		(1U << 23)
+#define MORSEL_VERBATIM		(1U << 24)
+#define MORSEL_SWEEP		(1U << 25)
 
 /*
  * As the length of a range: from its offset to the end of the morsel. With an
@@ -143,6 +148,40 @@ int morsel_diff(int fd, int other, uint64_t *offset, struct morsel_range *ranges
 
 /* As morsel_populate(), and also copy the frames that snapshots share. */
 int morsel_unshare(int fd, uint64_t offset, uint64_t length);
+
+/* How far a save or a load has got. All amounts are in bytes. */
+struct morsel_progress {
+	uint64_t done;		/* of @total */
+	uint64_t total;		/* that have to be read */
+	uint64_t bytes;		/* of data that have been written */
+	uint64_t length;	/* of the morsel */
+	void *context;		/* from the options */
+};
+
+struct morsel_save_options {
+	uint32_t size;
+	uint32_t flags;		/* MORSEL_NO_SNAPSHOT, MORSEL_SINCE, MORSEL_SWEEP */
+	int32_t since;		/* with MORSEL_SINCE: the base of the increment */
+	uint32_t reserved;
+	int (*report)(const struct morsel_progress *progress);
+	void *context;
+};
+
+/* Write a morsel, or what has changed in it, to a file. */
+int morsel_save(int fd, const char *file, const struct morsel_save_options *options);
+
+struct morsel_load_options {
+	uint32_t size;
+	uint32_t flags;		/* MORSEL_INHERIT, _NO_FALLBACK, _REPLACE, _VERBATIM, _SWEEP */
+	uint32_t mode;		/* permissions; zero is 0600, or those that it replaces */
+	uint32_t huge;		/* as in morsel_set_huge() */
+	int (*report)(const struct morsel_progress *progress);
+	void *context;
+};
+
+/* Create a morsel from a file and its increments. */
+int morsel_load(const char *const *files, size_t count, const char *path,
+		const struct morsel_load_options *options);
 
 /* Make a morsel explicit, with a pool of frames. */
 int morsel_set_pool(int fd, uint64_t bytes);

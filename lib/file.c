@@ -1,16 +1,41 @@
 // SPDX-License-Identifier: MIT
 /* Opening a morsel by name, and asking about it. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/ioctl.h>
 
 #include "internal.h"
+
+/* Explain a failure to open @path, which may name what another process holds. */
+int morsel_fail_open(const char *path, const char *action)
+{
+	int error = errno;
+	bool is_mapping = !fnmatch("/proc/[0-9]*/map_files/*", path, FNM_PATHNAME);
+	bool is_held = is_mapping || !fnmatch("/proc/[0-9]*/fd/*", path, FNM_PATHNAME);
+
+	if (is_mapping && (error == EPERM || error == EACCES))
+		return morsel_fail(error, path,
+				   "cannot %s: Linux opens a process's mapping only with "
+				   "CAP_CHECKPOINT_RESTORE, even for its own user; run as root",
+				   action);
+	if (is_held && error == EACCES)
+		return morsel_fail(error, path,
+				   "cannot %s: this user may not inspect the process, or use the "
+				   "morsel so; run as its user, or as root", action);
+	if (is_held && error == ENOENT)
+		return morsel_fail(error, path,
+				   "cannot %s: the process has ended, or does not hold that now; "
+				   "'morsel ls --pid' lists what it holds", action);
+	errno = error;
+	return morsel_fail_errno(path, action);
+}
 
 static int open_checked(int dirfd, const char *path, int how, uint32_t flags)
 {
 	int fd = openat(dirfd, path, how);
 
 	if (fd < 0)
-		return morsel_fail_errno(path, how & O_RDWR ? "open it for writing" : "open it");
+		return morsel_fail_open(path, how & O_RDWR ? "open it for writing" : "open it");
 	if (morsel_check_store(path, fd, flags) || morsel_check_file(path, fd, NULL)) {
 		morsel_close(fd);
 		return -1;

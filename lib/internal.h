@@ -51,6 +51,9 @@ int morsel_check_file(const char *object, int fd, uint64_t *length);
 int morsel_check_readable(const char *object, int fd);
 int morsel_copy_arg(const char *object, void *arg, size_t size, uint32_t flags, const void *given);
 
+/* file.c */
+int morsel_fail_open(const char *path, const char *action);
+
 /* reach.c */
 struct morsel_stat morsel_peek_stat(int fd);
 int morsel_examine(const char *object, int fd, struct morsel_stat *stat);

@@ -97,6 +97,12 @@ Descriptors close on exec unless *MORSEL_INHERIT* is given.
 *morsel_diff*(3)
 	List the ranges in which two morsels differ.
 
+*morsel_save*(3)
+	Write a morsel, or what has changed in it, to a file.
+
+*morsel_load*(3)
+	Create a morsel from a file and its increments.
+
 *morsel_set_pool*(3)
 	Make a morsel explicit, with a pool of frames.
 
@@ -134,6 +140,8 @@ Descriptors close on exec unless *MORSEL_INHERIT* is given.
 _<morsel.h>_ includes _<linux/morselfs.h>_, which has the rights and the limits.
 
 @quote MORSEL_POPULATE MORSEL_BACKED MORSEL_SYNC MORSEL_LAZY MORSEL_NO_FALLBACK
+
+@quote MORSEL_NO_SNAPSHOT MORSEL_SINCE MORSEL_REPLACE MORSEL_VERBATIM MORSEL_SWEEP
 
 @quote MORSEL_TO_END
 

@@ -3,6 +3,7 @@
 
 import contextlib
 import ctypes
+import errno
 import itertools
 import os
 import random
@@ -82,6 +83,17 @@ def create_named(path, length, **options):
 def holds(fd, data):
     """As a function, so that a failure does not print megabytes."""
     return os.pread(fd, len(data) + 1, 0) == data
+
+
+def data_of(fd):
+    """Each run of data, by its offset."""
+    found, end = {}, 0
+    with lib.fails(errno.ENXIO, "No such device or address"):
+        while True:
+            start = os.lseek(fd, end, os.SEEK_DATA)
+            end = os.lseek(fd, start, os.SEEK_HOLE)
+            found[start] = os.pread(fd, end - start, start)
+    return found
 
 
 def differences(a, b, count=8):

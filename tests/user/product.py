@@ -34,7 +34,7 @@ INHERIT, SCAN, POPULATE, BACKED, SYNC = 1, 2, 1 << 16, 1 << 17, 1 << 18
 OP_POPULATE, OP_EVICT, OP_READ, OP_WRITE_BACK = 1, 2, 3, 4
 RELEASE = 1
 COPY, WINDOW, LAZY = 1, 2, 1 << 19
-NO_FALLBACK = 1 << 20
+NO_FALLBACK, NO_SNAPSHOT, SINCE, REPLACE = (1 << shift for shift in range(20, 24))
 MORSELFS, TMPFS = 1, 2
 KIND_PLAIN, KIND_GRANT, KIND_WINDOW = 0, 1, 2
 HUGE_DEFAULT, HUGE_NEVER, HUGE_WITHIN_SIZE, HUGE_ALWAYS = 0, 1, 2, 3
@@ -97,6 +97,22 @@ class Placement(ctypes.Structure):
     _fields_ = typed(c_uint64, "offset length member_offset") + typed(c_int, "member rights")
 
 
+class Progress(ctypes.Structure):
+    _fields_ = typed(c_uint64, "done total bytes length context")
+
+
+Report = ctypes.CFUNCTYPE(c_int, POINTER(Progress))
+CALLBACK = [("report", Report), ("context", c_void_p)]
+
+
+class SaveOptions(ctypes.Structure):
+    _fields_ = typed(c_uint32, "size flags since reserved") + CALLBACK
+
+
+class LoadOptions(ctypes.Structure):
+    _fields_ = typed(c_uint32, "size flags mode huge") + CALLBACK
+
+
 library = ctypes.CDLL(ROOT / "build/lib/libmorsel.so.1", use_errno=True)
 library.morsel_last_error.restype = c_char_p
 
@@ -141,6 +157,8 @@ snapshot_mapped = bind(
 roll_back = bind("roll_back", c_int, c_int)
 diff = bind("diff", c_int, c_int, POINTER(c_uint64), POINTER(Range), c_uint32)
 unshare = bind("unshare", c_int, c_uint64, c_uint64)
+raw_save = bind("save", c_int, c_char_p, POINTER(SaveOptions))
+raw_load = bind("load", POINTER(c_char_p), c_size_t, c_char_p, POINTER(LoadOptions))
 set_pool = bind("set_pool", c_int, c_uint64)
 open_interface = bind("open_interface", c_int, POINTER(InterfaceOptions), POINTER(Vector))
 close_interface = bind("close_interface", c_int, Vector)
@@ -165,6 +183,17 @@ persist = library.morsel_persist
 persist.argtypes, persist.restype = [c_void_p, c_size_t], None
 mapper_close = library.morsel_mapper_close
 mapper_close.argtypes, mapper_close.restype = [c_void_p], None
+
+
+def save(fd, file, flags=0, **values):
+    flags |= SINCE if "since" in values else 0
+    raw_save(fd, os.fsencode(file), SaveOptions(ctypes.sizeof(SaveOptions), flags, **values))
+
+
+def load(files, path=None, **values):
+    names = (c_char_p * len(files))(*map(os.fsencode, files))
+    options = LoadOptions(ctypes.sizeof(LoadOptions), **values)
+    return raw_load(names, len(files), path and os.fsencode(path), options)
 
 
 @contextlib.contextmanager

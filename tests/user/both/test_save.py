@@ -5,22 +5,11 @@ import os
 import signal
 
 import pytest
-from memory import PAGE
+from memory import PAGE, data_of
 from product import GIB, MIB, morsel, morsel_json
 from terminal import held_at_progress_bar
 
 PIECES = {PAGE: b"a" * PAGE, 8 * MIB: bytes(range(256)) * 4112, 64 * GIB: b"z" * PAGE}
-
-
-def data_of(fd):
-    """Each run of data, by its offset."""
-    found, end = {}, 0
-    with pytest.raises(OSError, match="No such device or address"):
-        while True:
-            start = os.lseek(fd, end, os.SEEK_DATA)
-            end = os.lseek(fd, start, os.SEEK_HOLE)
-            found[start] = os.pread(fd, end - start, start)
-    return found
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,25 @@
 """A store to test in, and the check that a test leaves no morsel behind."""
 
 import os
+import shutil
 
 import pytest
-from product import COUNTERS
+from product import COUNTERS, ROOT
 
 
 @pytest.fixture
 def store(mount):
     return mount("size=16m")
+
+
+@pytest.fixture
+def prefix(mount):
+    """An installed tree that any user can reach."""
+    path = mount(kind="tmpfs")
+    for name in "bin/morsel", "libexec/morselfs/bench", "lib/morselfs/libmorsel-preload.so":
+        (path / name).parent.mkdir(parents=True)
+        shutil.copy(ROOT / "build" / name, path / name)
+    return path
 
 
 @pytest.fixture(autouse=True)

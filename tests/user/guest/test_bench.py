@@ -4,7 +4,6 @@
 import ctypes
 import json
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -16,16 +15,6 @@ from product import COUNTERS, MIB, NOBODY, morsel, morsel_json
 
 PR_SET_THP_DISABLE = 41
 SMALL = ("--size", "2M", "--rounds", "1")
-
-
-@pytest.fixture
-def prefix(mount):
-    """An installed tree that any user can reach."""
-    path = mount(kind="tmpfs")
-    for name in "bin/morsel", "libexec/morselfs/bench":
-        (path / name).parent.mkdir(parents=True)
-        shutil.copy(lib.ROOT / "build" / name, path / name)
-    return path
 
 
 def test_runs_without_root_and_leaves_nothing(prefix, mount):

@@ -238,10 +238,9 @@ def test_commands_name_the_path(fd, make, store, mount):
     make("b", b"odd", elsewhere)
     for line, message in [
         (["snapshot", "a", "a"], "morsel: a: already exists"),
-        (["snapshot", "a", elsewhere / "c"], "/c: the source is in another store"),
         (["rollback", "a", elsewhere / "b"], "morsel: a: the snapshot is in another store"),
         (["rollback", "missing", "a"], "morsel: missing: cannot open it"),
-        (["diff", "a", elsewhere / "b"], "morsel: a: the other morsel is in another store"),
+        (["diff", "a", "missing"], "morsel: missing: cannot open it"),
     ]:
         result = morsel(*line, "--json", status=1, cwd=store)
         assert message in result.stderr

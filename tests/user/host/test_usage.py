@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The help of every command, and what top, bench, save and load refuse at once."""
+"""The help of every command, and what ls, top, bench, save and load refuse at once."""
 
 import re
 import runpy
@@ -46,6 +46,11 @@ def test_the_manual_has_the_command_and_its_options(name):
         ("bench . --rounds 1001", "from 1 to 1000"),
         ("save a", "needs MORSEL FILE"),
         ("save a -", "a stream has no holes"),
+        ("save --since - a b", "a stream has no holes"),
+        ("load a - b", "a stream has no holes"),
+        *((f"ls --pid={pid}", "not a whole number") for pid in ["", "0", "-1", "1,2", "qemu"]),
+        ("ls -p1 -p2", "give it once"),
+        ("ls -p1 .", "not both"),
         ("load a", "needs FILE MORSEL"),
         ("load - a", "a stream has no holes"),
     ],
