@@ -34,3 +34,11 @@ python-env: $(WHEEL)
 			"$$venv"/lib/python3*/site-packages/pyarrow* $$site && \
 		touch $$site/.complete; \
 	fi
+
+# The package alone, for a Python that has a numpy of its own.
+build/python/package/.complete: $(WHEEL)
+	rm -rf $(@D)
+	venv=$(PYTHON_VENV) && "$$venv/bin/pip" install --quiet --no-index --target $(@D) $<
+	touch $@
+
+test-apps: build/python/package/.complete

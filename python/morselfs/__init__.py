@@ -8,9 +8,9 @@ with morselfs.create(1 << 20) as m, m.map() as view:
 from ._batch import BatchResult, Interface
 from ._errors import BusyError, ClosedError
 from ._library import PAGE_SIZE, version
-from ._morsel import Morsel, create, default_backend, from_fd, open, open_id
+from ._morsel import Morsel, create, default_backend, from_fd, load, open, open_id
 from ._shared_memory import SharedMemory
-from ._types import Backend, GrantInfo, Range, Rights, Stat
+from ._types import Backend, GrantInfo, Huge, Range, Rights, Stat
 
 __version__ = version()
 
@@ -21,6 +21,7 @@ __all__ = [
     "BusyError",
     "ClosedError",
     "GrantInfo",
+    "Huge",
     "Interface",
     "Morsel",
     "Range",
@@ -30,6 +31,7 @@ __all__ = [
     "create",
     "default_backend",
     "from_fd",
+    "load",
     "open",
     "open_id",
 ]

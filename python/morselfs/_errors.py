@@ -6,7 +6,7 @@ import operator
 
 
 class BusyError(OSError, BufferError):
-    """EBUSY: a view, an array or an Arrow buffer still uses the memory."""
+    """EBUSY: a view, an array, a tensor or an Arrow buffer still uses the memory."""
 
 
 class ClosedError(OSError, ValueError):

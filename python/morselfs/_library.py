@@ -14,6 +14,10 @@ AT_FDCWD = -100
 POPULATE = 1 << 16
 BACKED = 1 << 17
 NO_FALLBACK = 1 << 20
+NO_SNAPSHOT = 1 << 21
+SINCE = 1 << 22
+REPLACE = 1 << 23
+VERBATIM = 1 << 24
 TO_END = 2**64 - 1
 ID_SIZE = 20
 ID_TEXT_SIZE = 41
@@ -54,6 +58,20 @@ class SnapshotOptions(_Sized):
 
 class InterfaceOptions(_Sized):
     _fields_ = (("backing", c_int32), ("reserved", c_uint32), ("backing_offset", c_uint64))
+
+
+Report = ctypes.CFUNCTYPE(c_int, c_void_p)
+
+
+class SaveOptions(_Sized):
+    _fields_ = (
+        *(("since", c_int32), ("reserved", c_uint32)),
+        *(("report", Report), ("context", c_void_p)),
+    )
+
+
+class LoadOptions(_Sized):
+    _fields_ = (*_fields(c_uint32, "mode huge"), ("report", Report), ("context", c_void_p))
 
 
 class Stat(_Sized):
@@ -119,6 +137,8 @@ snapshot = _call("snapshot", c_int, _to(SnapshotOptions))
 snapshot_at = _call("snapshot_at", c_int, c_int, c_char_p, _to(SnapshotOptions))
 roll_back = _call("roll_back", c_int, c_int)
 diff = _call("diff", c_int, c_int, _to(c_uint64), _to(Range), c_uint32)
+save = _call("save", c_int, c_char_p, _to(SaveOptions))
+load = _call("load", _to(c_char_p), c_size_t, c_char_p, _to(LoadOptions))
 grant = _call("grant", c_int, c_uint32, _to(GrantOptions))
 revoke = _call("revoke", c_int, c_int, c_uint32)
 lower = _call("lower", c_int, c_int, c_uint32, c_uint32)

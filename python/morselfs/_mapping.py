@@ -10,12 +10,15 @@ A mapping holds no descriptor. It keeps the morsel alive by itself.
 import ctypes
 import errno
 import gc
+import math
 import mmap
+import operator
 import os
 import sys
 import threading
 import time
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 from . import _library as lib
@@ -26,14 +29,17 @@ from ._types import Rights
 # Up to this length a morsel is mapped whole, and one mapping serves all its views.
 WHOLE = 1 << 40
 GRACE_SECONDS = 0.2
+MAP_NORESERVE = 0x4000
 
 
 class Mapping(mmap.mmap):
     descriptor: weakref.ref[Descriptor]
     start: int
     writable: bool
+    # Only if it is not writable: it takes writes all the same, which go to copies of the pages.
+    private: bool
     pid: int
-    # Only for arrays, which can be pickled. Both are indexed by whether the array is writable.
+    # Only for arrays and tensors, which can be pickled. Both are indexed by the right to write.
     sources: tuple[Source, Source] | None = None
     parcels: weakref.WeakValueDictionary[bool, Any]
 
@@ -48,8 +54,8 @@ class Mapping(mmap.mmap):
 
 if sys.version_info >= (3, 13):
 
-    def _map(fd: int, length: int, access: int, start: int) -> Mapping:
-        return Mapping(fd, length, access=access, offset=start, trackfd=False)
+    def _map(fd: int, length: int, flags: int, prot: int, start: int) -> Mapping:
+        return Mapping(fd, length, flags, prot, offset=start, trackfd=False)
 
 else:
 
@@ -61,9 +67,9 @@ else:
             ("fd", ctypes.c_int),
         )
 
-    def _map(fd: int, length: int, access: int, start: int) -> Mapping:
+    def _map(fd: int, length: int, flags: int, prot: int, start: int) -> Mapping:
         """Do what trackfd=False does. No other class both unmaps last and can be read-only."""
-        mapping = Mapping(fd, length, access=access, offset=start)
+        mapping = Mapping(fd, length, flags, prot, offset=start)
         if sys.implementation.name == "cpython":
             fields = _MmapObject.from_address(id(mapping) + object.__basicsize__)
             if (fields.size, fields.offset) == (length, start):
@@ -95,13 +101,17 @@ def in_use(descriptor: Descriptor) -> bool:
     return False
 
 
-def attach(descriptor: Descriptor, start: int, length: int, writable: bool) -> Mapping:
+def attach(
+    descriptor: Descriptor, start: int, length: int, writable: bool, private: bool = False
+) -> Mapping:
+    wanted = start, length, writable, private
     for mapping in mappings(descriptor):
-        if (mapping.start, len(mapping), mapping.writable) == (start, length, writable):
+        if (mapping.start, len(mapping), mapping.writable, mapping.private) == wanted:
             return mapping
-    access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
+    flags = mmap.MAP_PRIVATE | MAP_NORESERVE if private else mmap.MAP_SHARED
+    prot = mmap.PROT_READ | (mmap.PROT_WRITE if writable or private else 0)
     try:
-        mapping = _map(descriptor.fd, length, access, start)
+        mapping = _map(descriptor.fd, length, flags, prot, start)
     except (OSError, ValueError):
         # The library fails in the same way, and says why.
         rights = Rights.READ | Rights.WRITE if writable else Rights.READ
@@ -112,14 +122,20 @@ def attach(descriptor: Descriptor, start: int, length: int, writable: bool) -> M
             raise explained from None
         raise
     mapping.descriptor, mapping.start, mapping.writable = weakref.ref(descriptor), start, writable
-    mapping.pid, mapping.parcels = os.getpid(), weakref.WeakValueDictionary()
+    mapping.private, mapping.pid = private, os.getpid()
+    mapping.parcels = weakref.WeakValueDictionary()
     descriptor.mappings[id(mapping)] = mapping
     return mapping
 
 
 def view(
-    descriptor: Descriptor, offset: int | None, length: int | None, writable: bool | None
+    descriptor: Descriptor,
+    offset: int | None,
+    length: int | None,
+    writable: bool | None,
+    or_private: bool = False,
 ) -> memoryview:
+    """With `or_private`, a view that is not to write the morsel is private, and not read-only."""
     stat = lib.Stat()
     lib.get_stat(descriptor, stat)
     start, end = stat.start, max(stat.start, stat.length)
@@ -138,5 +154,22 @@ def view(
     if end - start > WHOLE:
         start = min(offset, end - 1) // lib.PAGE_SIZE * lib.PAGE_SIZE
         end = max(offset + length, start + 1)
-    mapping = attach(descriptor, start, end - start, bool(writable))
+    mapping = attach(descriptor, start, end - start, bool(writable), or_private and not writable)
     return memoryview(mapping)[offset - start : offset - start + length]
+
+
+def shaped(
+    descriptor: Descriptor,
+    shape: int | Sequence[int] | None,
+    itemsize: int,
+    offset: int | None,
+    writable: bool | None,
+    or_private: bool = False,
+) -> tuple[memoryview, list[int]]:
+    """A view for the items of an array, and its sides. With no shape, there are as many as fit."""
+    if shape is None:
+        memory = view(descriptor, offset, None, writable, or_private)
+        return memory, [len(memory) // itemsize]
+    sides = list(shape) if isinstance(shape, Sequence) else [operator.index(shape)]
+    length = math.prod(unsigned("a side of the shape", n) for n in sides) * itemsize
+    return view(descriptor, offset, length, writable, or_private), sides

@@ -10,12 +10,12 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from . import _interrupt, _mapping
 from . import _library as lib
-from . import _mapping
 from ._batch import Interface
 from ._descriptor import Descriptor
 from ._errors import BusyError, ClosedError, unsigned
-from ._types import Backend, GrantInfo, Range, Rights, Stat
+from ._types import Backend, GrantInfo, Huge, Range, Rights, Stat
 
 if TYPE_CHECKING:
     from _typeshed import FileDescriptorLike, StrOrBytesPath
@@ -34,6 +34,16 @@ def _rights(rights: Rights) -> int:
 
 def _mode(mode: int) -> int:
     return unsigned("the mode", mode, least=1, most=0o7777)
+
+
+def _huge(huge: Huge | str | None) -> int:
+    """It takes the spellings that the command takes."""
+    if huge is None:
+        return 0
+    name = str(huge).strip().lower().replace("-", "_")
+    if name not in list(Huge):
+        raise OSError(errno.EINVAL, f"huge is {huge!r}; give 'never', 'within_size' or 'always'")
+    return list(Huge).index(Huge(name)) + 1
 
 
 def _length(length: int | None, least: int = 0) -> int:
@@ -67,12 +77,12 @@ class Morsel:
         if descriptor and _mapping.in_use(descriptor):
             raise BusyError(
                 errno.EBUSY,
-                f"descriptor {descriptor.fd}: cannot {action} it while a view, an array or an Arrow"
-                " buffer of it is alive; release or delete them, and their slices",
+                f"descriptor {descriptor.fd}: cannot {action} it while a view, an array, a tensor"
+                " or an Arrow buffer of it is alive; release or delete them, and their slices",
             )
 
     def close(self) -> None:
-        """Raises BusyError, and stays open, while a view, array or Arrow buffer of it is alive."""
+        """Raises BusyError, and stays open, while a view, array, tensor or buffer is alive."""
         self._check_unmapped("close")
         self._descriptor = None
 
@@ -112,6 +122,13 @@ class Morsel:
     @property
     def rights(self) -> Rights:
         return self.stat().rights
+
+    @property
+    def huge(self) -> Huge | None:
+        """The mode that is in effect. None on tmpfs."""
+        stat = lib.Stat()
+        lib.get_stat(self._open(), stat)
+        return dict(enumerate(Huge, 1)).get(stat.huge)
 
     def stat(self) -> Stat:
         stat = lib.Stat()
@@ -168,6 +185,23 @@ class Morsel:
         from . import _array
 
         return _array.make(self._open(), shape, dtype, offset, writable)
+
+    def tensor(
+        self,
+        shape: int | Sequence[int] | None = None,
+        dtype: Any = "uint8",
+        *,
+        offset: int | None = None,
+        writable: bool | None = None,
+    ) -> Any:
+        """As array(), but a torch.Tensor. `dtype` is a torch.dtype, or the name of one.
+
+        torch has no read-only tensors. If this one is not to write the morsel, what it writes goes
+        to this process's own copies of the pages. multiprocessing passes it as a handle.
+        """
+        from . import _tensor
+
+        return _tensor.make(self._open(), shape, dtype, offset, writable)
 
     def arrow_buffer(
         self, offset: int | None = None, length: int | None = None, *, writable: bool | None = None
@@ -231,6 +265,29 @@ class Morsel:
             ranges += (Range(found.offset, found.length) for found in part[:count])
         return ranges
 
+    def save(
+        self,
+        file: StrOrBytesPath,
+        *,
+        since: Morsel | StrOrBytesPath | None = None,
+        snapshot: bool = True,
+    ) -> None:
+        """Write what it holds at one instant to an ordinary file, which keeps its holes.
+
+        The file is replaced only once all is on the disk. With `since`, an earlier snapshot or the
+        file of a full save, it is an increment that has only the changes. Without `snapshot` the
+        morsel itself is read, and nothing may write to it meanwhile.
+        """
+        if since is None or isinstance(since, Morsel):
+            base = None if since is None else since._open()
+        else:
+            base = Descriptor(os.open(lib.string(since), os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+        options = lib.SaveOptions(flags=0 if snapshot else lib.NO_SNAPSHOT)
+        if base:
+            options.flags, options.since = options.flags | lib.SINCE, base.fd
+        with _interrupt.interruptible(options):
+            lib.save(self._open(), lib.string(file), options)
+
     def grant(
         self, rights: Rights = Rights.READ, offset: int = 0, length: int | None = None
     ) -> Morsel:
@@ -287,22 +344,54 @@ def create(
     path: StrOrBytesPath | None = None,
     mode: int = 0o600,
     populate: bool = False,
+    huge: Huge | str | None = None,
     pool: int = 0,
     fallback: bool = True,
 ) -> Morsel:
     """Create a morsel of `length` zero bytes. Without a path it lasts as long as anyone holds it.
 
+    `huge` says when it gets huge leaves: "never", "within_size", "always", or as its store does.
     A `pool` of bytes makes it explicit. Without `fallback` it is on morselfs, or the call fails.
     """
     length = unsigned("the length", length)
     options = lib.CreateOptions(
         flags=(lib.POPULATE if populate else 0) | (0 if fallback else lib.NO_FALLBACK),
         mode=_mode(mode),
+        huge=_huge(huge),
         pool=unsigned("the pool", pool),
     )
     if path is None:
         return _adopt(lib.create(length, options))
     return _adopt(lib.create_at(lib.AT_FDCWD, lib.string(path), length, options))
+
+
+def load(
+    file: StrOrBytesPath,
+    *increments: StrOrBytesPath,
+    path: StrOrBytesPath | None = None,
+    replace: bool = False,
+    mode: int | None = None,
+    huge: Huge | str | None = None,
+    verbatim: bool = False,
+    fallback: bool = True,
+) -> Morsel:
+    """Create a morsel from an ordinary file and the increments that follow it, oldest first.
+
+    It appears complete or not at all: a wrong or damaged chain is refused. With `replace` it takes
+    `path`, and by default the permissions, from a morsel that has it. With `verbatim` it takes the
+    bytes of `file` even if they are an increment. The rest is as in create().
+    """
+    files = (ctypes.c_char_p * (1 + len(increments)))(*map(lib.string, (file, *increments)))
+    options = lib.LoadOptions(
+        flags=(lib.REPLACE if replace else 0)
+        | (lib.VERBATIM if verbatim else 0)
+        | (0 if fallback else lib.NO_FALLBACK),
+        mode=0 if mode is None else _mode(mode),
+        huge=_huge(huge),
+    )
+    name = None if path is None else lib.string(path)
+    with _interrupt.interruptible(options):
+        return _adopt(lib.load(files, len(files), name, options))
 
 
 def open(path: StrOrBytesPath, *, writable: bool = False, fallback: bool = True) -> Morsel:

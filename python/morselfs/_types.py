@@ -13,6 +13,14 @@ class Backend(enum.StrEnum):
     TMPFS = "tmpfs"
 
 
+class Huge(enum.StrEnum):
+    """When a morsel gets huge leaves. The members are in the order of MORSEL_HUGE_*."""
+
+    NEVER = "never"
+    WITHIN_SIZE = "within_size"
+    ALWAYS = "always"
+
+
 class Rights(enum.IntFlag):
     """What a morsel or a grant permits. All have READ."""
 

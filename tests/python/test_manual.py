@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The Python blocks of docs/python.md. test_install.py runs the other."""
+"""The Python blocks of docs/python.md. test_install.py and tests/apps/tensors.py run the others."""
 
 import contextlib
 import runpy
@@ -9,6 +9,7 @@ from blocks import ROOT, read_blocks
 
 PAGE = "docs/python.md"
 BLOCKS = [b for b in read_blocks(PAGE, (ROOT / PAGE).read_text()) if b.language == "python"]
+BLOCKS = [block for block in BLOCKS if "import torch" not in block.text]
 
 
 @pytest.mark.parametrize("block", BLOCKS, ids=str)
