@@ -12,8 +12,8 @@ $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,-z,now $^ $(LDLIBS) -o $@
 endef
 
 BENCH_SOURCES := $(wildcard bench/*.c) \
-	$(addprefix bench/harness/,main.c cpus.c events.c holder.c idler.c image.c pmem.c \
-		recycler.c rights.c ring.c subject.c) \
+	$(addprefix bench/harness/,main.c cluster.c cpus.c events.c footprint.c holder.c idler.c \
+		image.c pmem.c recipe.c recycler.c rights.c ring.c subject.c) \
 	$(filter-out %/main.c,$(wildcard examples/btree/*.c))
 
 MODEL_SOURCES := $(wildcard bench/model/*.c)
@@ -58,7 +58,7 @@ BENCH_RUN = /usr/bin/python3 -B bench/run.py --kernel $(KERNEL) --only '$(ONLY)'
 
 .PHONY: bench bench-record bench-programs
 bench-programs: all module fetch-apps setup-bench
-bench-programs: $(addprefix build/bench/,bench figures translation-model)
+bench-programs: $(addprefix build/bench/,bench figures translation-model) build/tests/firmware.bin
 
 bench: bench-programs ## Run the benchmarks, or ONLY=a,b; add the results to build/bench.json
 	$(BENCH_RUN)

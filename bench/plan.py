@@ -54,6 +54,7 @@ class Guest:
     memory: int = 2 * GIB
     nvme: int = 0
     pmem: int = 0
+    kvm: bool = False
 
 
 def rows(benchmark: str, stem: str, *endings: str) -> tuple[Measure, ...]:
@@ -68,6 +69,9 @@ def family(benchmark: str, *endings: str) -> tuple[Measure, ...]:
 ATTACHING = ("-with-reads", "-read-only", "-first-reader", "-detach")
 RECYCLING = ("-less-clearing", "-single", "-single-less-clearing")
 CONTIGUITY = ("contiguity-allocator", "contiguity", "contiguity-fragmented")
+FORMATS = ("-safetensors", "-torch", "-arrow")
+FOOTPRINT = ("-memory", "-tables")
+CLONES = ("clones-shared", "clones-private")
 
 MEASURES = (
     *family("attach", *ATTACHING),
@@ -95,7 +99,11 @@ MEASURES = (
     *family("protect", "-with-reads"),
     *family("grant-attach"),
     *rows("postgres", "postgres-tables"),
+    *family("postgres-connections"),
     *family("memcached"),
+    *rows("load", "load", *FORMATS),
+    *family("workers", *FOOTPRINT),
+    *(row for name in CLONES for row in family(name, "-read", *FOOTPRINT)),
     *family("huge-populate", "-less-clearing"),
     *family("huge-attach", *ATTACHING, "-first-writer"),
     *rows("huge-attach", "huge-detach"),
@@ -112,6 +120,14 @@ MEASURES = (
 SMALL_PAGES = ("tmpfs", "tmpfs MAP_POPULATE")
 COPIED = 16 * MIB
 
+BUFFERS = 256 * MIB
+GUEST_RAM = 128 * MIB
+
+# A real program may lose 2% to the best stock setting. hugetlbfs cannot take a file of weights.
+TIE = 0.98
+TMPFS = ("tmpfs", "tmpfs huge=always")
+STOCK = (*TMPFS, "hugetlbfs")
+
 BARS = (
     Bar("attach", "at least", 1000, baselines=SMALL_PAGES),
     Bar("attach-read-only", "at least", 1000, baselines=SMALL_PAGES),
@@ -127,6 +143,16 @@ BARS = (
     Bar("after-punch", "at most", 0, "pages missing"),
     Bar("scaling-batches", "at least", 1.6, "speed-up"),
     Bar("scaling-copies", "at least", 1.6, "speed-up", size=COPIED),
+    *(Bar(f"load{name}", "at least", 10, "faults", ("tmpfs",)) for name in FORMATS),
+    *(Bar(f"load{name}", "at least", TIE, baselines=TMPFS) for name in FORMATS),
+    Bar("workers", "at least", TIE, baselines=TMPFS),
+    Bar("workers-memory", "at least", TIE, "bytes", TMPFS),
+    *(
+        Bar(name + ending, "at least", TIE, unit, STOCK, GUEST_RAM)
+        for name in CLONES
+        for ending, unit in (("", "instructions"), ("-memory", "bytes"))
+    ),
+    Bar("postgres-connections", "at least", TIE, baselines=STOCK, size=BUFFERS),
 )
 
 # By how much a count of instructions may exceed that in bench/baseline.json.
@@ -213,6 +239,20 @@ GUESTS = (
         nvme=GIB,
     ),
     Guest(
+        "postgres",
+        "instructions",
+        (Trial(BUFFERS, {"postgres-connections": 3}, ALL_STORES),),
+        memory=3 * GIB,
+    ),
+    Guest("models", "instructions", (Trial(GIB, {"load": 3, "workers": 1}),), memory=5 * GIB),
+    Guest(
+        "clones",
+        "instructions",
+        (Trial(GUEST_RAM, dict.fromkeys(CLONES, 3), ALL_STORES),),
+        memory=3 * GIB,
+        kvm=True,
+    ),
+    Guest(
         "dax",
         "instructions",
         (
@@ -253,7 +293,7 @@ GUESTS = (
     Guest(
         "layouts",
         "wall",
-        (Trial(256 * MIB, {"postgres": 1}, ALL_STORES), own(256 * MIB, {"translation": 1})),
+        (Trial(BUFFERS, {"postgres": 1}, ALL_STORES), own(256 * MIB, {"translation": 1})),
         memory=3 * GIB,
     ),
 )

@@ -120,8 +120,12 @@ def find(rows: Iterable[Row], name: str, unit: str, size: int) -> Row | None:
 
 
 def demand(bar: Bar) -> str:
+    others = " and ".join(bar.baselines)
+    if bar.baselines and bar.bound < 1:
+        return f"a ratio of {bar.relation} {bar.bound} to {others}"
     if bar.baselines:
-        return f"{bar.relation} {bar.bound:,} times cheaper than {' and '.join(bar.baselines)}"
+        less = "fewer faults" if bar.unit == "faults" else "cheaper"
+        return f"{bar.relation} {bar.bound:,} times {less} than {others}"
     return f"{bar.unit} {bar.relation} {bar.bound:,}"
 
 
@@ -131,7 +135,11 @@ def judge(bar: Bar, rows: Iterable[Row]) -> tuple[str, bool]:
     if row is None or not row.figures.keys() >= set(bar.baselines):
         return "not measured", False
     value, text = row.figures[OURS].value, row.figures[OURS].text
-    if bar.baselines:
+    if bar.baselines and bar.unit == "faults":
+        # A count of events has no ratio in its row.
+        value = min(row.figures[who].value or 0 for who in bar.baselines) / (value or 1)
+        text = f"{value:.3g}" if value < 100 else f"{value:.0f}"
+    elif bar.baselines:
         best = min((row.figures[who] for who in bar.baselines), key=lambda cell: cell.ratio or 0)
         value, text = best.ratio, best.ratio_text
     if value is None:

@@ -66,6 +66,7 @@ def boot(guest: Guest, kernel: str, keep: Path) -> list[str]:
     words += ["--keep", str(keep), "--timeout", str(GUEST_SECONDS)]
     for option, size in ("--memory", guest.memory), ("--nvme", guest.nvme), ("--pmem", guest.pmem):
         words += [option, f"{size // MIB}M"] if size else []
+    words += ["--kvm"] * guest.kvm
     return [*words, *["--count"] * (guest.clock == "instructions"), "--"]
 
 

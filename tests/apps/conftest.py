@@ -30,3 +30,12 @@ def shm():
     run("mount", "-t", "morselfs", "-o", "nosuid,nodev", "none", "/dev/shm")
     yield Path("/dev/shm")
     run("umount", "--lazy", "/dev/shm")
+
+
+@pytest.fixture(params=["never", "always"])
+def store(request, tmp_path):
+    """A fresh store, without huge leaves and with them."""
+    path = tmp_path / "store"
+    run("mount", "--mkdir", "-t", "morselfs", "-o", f"huge={request.param}", "none", path)
+    yield path
+    run("umount", "--lazy", path)

@@ -61,12 +61,6 @@ def digest(path):
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-@pytest.fixture(params=["never", "within_size"])
-def store(request, shm):
-    run("mount", "-o", f"remount,huge={request.param}", shm)
-    return shm
-
-
 @pytest.fixture
 def template(store, tmp_path):
     """The memory and the other state of a guest that has filled its RAM."""
@@ -135,3 +129,5 @@ def test_private_clones(template):
             clone = resume(stack, number, on_file(ram, "off"), state)
             assert clone.address_of(ram) % (2 * MIB) == 0
         assert counter("frames") == frames
+        # A clone writes to its first two leaf tables, and shares the others.
+        assert counter("attachments") >= CLONES * (RAM // (2 * MIB) - 2)

@@ -51,6 +51,16 @@ def test_a_ratio_is_judged_against_the_best_baseline():
     assert results.judge(bar, rows(ours, a)) == ("not measured", False)
 
 
+@pytest.mark.parametrize(
+    ("faults", "verdict"), [(0, ("2000", True)), (200, ("10", True)), (250, ("8", False))]
+)
+def test_faults_are_judged_by_their_ratio(faults, verdict):
+    bar = Bar("load-torch", "at least", 10, "faults", ("tmpfs",))
+    counts = {"morselfs": faults, "tmpfs": 2000, "other": 1}
+    taken = rows(*(sample("load-torch", who, n, "faults") for who, n in counts.items()))
+    assert results.judge(bar, taken) == verdict
+
+
 def test_a_bound_is_judged_in_its_own_unit():
     bar = Bar("after-punch", "at most", 0, "faults")
     for faults in 0, 1:
