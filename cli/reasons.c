@@ -60,9 +60,11 @@ int read_reasons(struct morsel_reasons_arg *counts, const char *name, int fd)
 /* The reason that keeps all of @mapping from sharing, as far as /proc/PID/maps shows. */
 enum morsel_reason mapping_obstacle(const struct mapping *mapping)
 {
+	if (mapping->length < LEAF_SPAN)
+		return MORSEL_WHY_EDGE;
 	if (!strcmp(mapping->permissions, "rwxs") || !strncmp(mapping->permissions, "--x", 3))
 		return MORSEL_WHY_PROTECTION;
-	if (mapping->length >= LEAF_SPAN && (mapping->address - mapping->offset) % LEAF_SPAN)
+	if ((mapping->address - mapping->offset) % LEAF_SPAN)
 		return MORSEL_WHY_MISALIGNED;
 	if (mapping->length < LEAF_SPAN + -mapping->address % LEAF_SPAN)
 		return MORSEL_WHY_EDGE;

@@ -33,7 +33,7 @@
 
 /*
  * MADV_GUARD_INSTALL fills empty entries and allocates tables, with no notifier. Only VM_SPECIAL
- * keeps it away. Where it exists, only a VMA with VM_MIXEDMAP may have anything attached.
+ * keeps it away. Where it exists, only a VMA with VM_MIXEDMAP may attach an empty entry.
  */
 #ifdef MADV_GUARD_INSTALL
 #define MORSEL_LINUX_HAS_GUARDS		true

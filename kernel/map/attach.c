@@ -45,8 +45,8 @@ static bool uses_leaf_mirror(struct vm_area_struct *vma)
 }
 
 /*
- * The same goes for a leaf mirror where Linux has MADV_GUARD_INSTALL, as a private mapping lacks
- * VM_MIXEDMAP. That call fills empty entries unannounced. At any other it zaps, which detaches.
+ * Where Linux has MADV_GUARD_INSTALL, a leaf mirror holds only full leaf tables. That call fills
+ * an empty entry of a private mapping unannounced. At any other entry it zaps, which detaches.
  */
 static bool has_harmful_hole(struct morsel_fault *fault)
 {
@@ -94,6 +94,8 @@ enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
 
+	if (vma->vm_end - vma->vm_start < PMD_SIZE || morsel_end(morsel_of_vma(vma)) <= 1)
+		return MORSEL_WHY_EDGE;
 	/* Shared leaves allow reading, perhaps writing or else executing, and have no key. */
 	if (!(vma->vm_flags & (VM_READ | VM_WRITE)) || vma_pkey(vma) ||
 	    (vma->vm_flags & VM_EXEC &&
@@ -103,8 +105,6 @@ enum morsel_reason morsel_fault_obstacle(struct vm_fault *vmf)
 		return MORSEL_WHY_USERFAULTFD;
 	if (mm_valid_pasid(vma->vm_mm))
 		return MORSEL_WHY_DEVICE;
-	if (morsel_end(morsel_of_vma(vma)) <= 1)
-		return MORSEL_WHY_EDGE;
 	return slot_obstacle(vma, vmf->address, 1);
 }
 
@@ -192,6 +192,7 @@ static bool may_be_exposed(struct morsel *morsel, struct morsel_tree *tree, pgof
  * Linux finds that entry before it calls the notifier. It must be in the process's own table.
  *
  * So does a private mapping, where Linux finds the PMD entry for a copy before the notifier.
+ * A shared executable one has the same leaf mirror.
  *
  * And so does a morsel with several interfaces, whose large batches would detach the others.
  */
@@ -313,6 +314,6 @@ int morsel_fault_attach(struct morsel_fault *fault)
 	}
 	up_write(&process->entry_lock);
 	if (err)
-		fault->reason = MORSEL_WHY_BUSY;
-	return err;
+		fault->reason = err == -EEXIST ? MORSEL_WHY_MAP_PRIVATE : MORSEL_WHY_BUSY;
+	return err ? -EAGAIN : 0;
 }

@@ -13,7 +13,7 @@
 
 /*
  * Pages of zeroes, which Linux copies in the place of a hole. It holds the page locked meanwhile,
- * so CPUs have different ones.
+ * so CPUs have different ones. page->private is the morsel for which one was last locked.
  */
 static struct page *blanks[64];
 static unsigned int nr_blanks;
@@ -86,28 +86,44 @@ bool morsel_fault_begin_copy(struct morsel_fault *fault)
 	return is_locked;
 }
 
-/* Have Linux copy the frame that the fault has found and locked, or zeroes for a hole. */
-void morsel_fault_hand_over(struct morsel_fault *fault)
+/*
+ * Have Linux copy the frame that the fault has found, or zeroes for a hole. If this returns false,
+ * the caller maps either read-only, and the write faults again.
+ */
+bool morsel_fault_hand_over(struct morsel_fault *fault)
 {
 	struct page *page = fault->page ?: blanks[raw_smp_processor_id() % nr_blanks];
 
-	lock_page(page);
+	/* Revoking does not wait for a copy. */
+	if (fault->route.grant)
+		return false;
+	if (fault->page)
+		lock_page(page);
+	/* Its holder may be another user, and asleep. */
+	else if (trylock_page(page))
+		WRITE_ONCE(page->private, (unsigned long)fault->mapped);
+	else
+		return false;
 	hand_over(fault, page);
+	return true;
 }
 
-/* Wait until the holes that have been handed over so far have their copies mapped. */
-void morsel_wait_for_blanks(void)
+/* Wait until the holes of @morsel that have been handed over so far have their copies mapped. */
+void morsel_wait_for_blanks(struct morsel *morsel)
 {
 	unsigned int i;
 
 	for (i = 0; i < nr_blanks; i++)
-		folio_wait_locked(page_folio(blanks[i]));
+		if (READ_ONCE(blanks[i]->private) == (unsigned long)morsel)
+			folio_wait_locked(page_folio(blanks[i]));
 }
 
 void morsel_blanks_exit(void)
 {
-	while (nr_blanks)
-		put_page(blanks[--nr_blanks]);
+	while (nr_blanks) {
+		set_page_private(blanks[--nr_blanks], 0);
+		put_page(blanks[nr_blanks]);
+	}
 }
 
 int __init morsel_blanks_init(void)

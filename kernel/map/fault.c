@@ -130,13 +130,10 @@ static int map_frame(struct morsel_fault *fault, bool was_present, bool has_unsh
 {
 	int err;
 
-	if (!morsel_vma_watch_writes(fault->vmf))
+	if (morsel_vma_needs_mkwrite(fault->vmf->vma) && !morsel_vma_watch_writes(fault->vmf))
 		return -ERESTART;
-	/* Revoking a grant would not wait for the copy. There the write faults once more. */
-	if (is_copy(fault->vmf) && !fault->route.grant) {
-		morsel_fault_hand_over(fault);
+	if (is_copy(fault->vmf) && morsel_fault_hand_over(fault))
 		return 0;
-	}
 	if (!fault->page) {
 		fault->reason = fault->reason ?: MORSEL_WHY_HOLE;
 	} else if (fault->may_attach) {
@@ -158,7 +155,7 @@ static void count_resident(struct morsel_fault *fault, struct page *old, unsigne
 	struct mm_struct *mm = fault->vmf->vma->vm_mm;
 	unsigned long pages = rss_sample(fault->index);
 
-	if (!fault->page || fault->page == old || morsel_is_persistent(fault->route.morsel))
+	if (!fault->page || morsel_is_persistent(fault->route.morsel))
 		return;
 	if (!old && morsel_frame_is_large(fault->page))
 		pages = MORSEL_SLOTS;
@@ -216,7 +213,7 @@ int morsel_fault_resolve(struct morsel_fault *fault)
 	unshares = fault->may_attach && morsel_must_unshare(morsel, fault->index, write);
 
 	err = find_frame(fault, old, write) ?: map_frame(fault, old, unshares);
-	if (!err)
+	if (!err && fault->page != old)
 		count_resident(fault, old, more);
 	morsel_unlock(&fault->lock);
 	return err;

@@ -70,7 +70,7 @@ int morsel_fault_attach(struct morsel_fault *fault);
 
 /* copy.c */
 bool morsel_fault_begin_copy(struct morsel_fault *fault);
-void morsel_fault_hand_over(struct morsel_fault *fault);
+bool morsel_fault_hand_over(struct morsel_fault *fault);
 
 /* private.c */
 void morsel_count_private_fault(struct morsel_fault *fault);

@@ -217,8 +217,8 @@ static struct morsel_view *view_to_attach(struct morsel_process *process,
  * Linking needs no flush: whatever a CPU has cached under the slot maps the same
  * frames with the same rights, and a fault makes it walk the tables anew.
  *
- * Return: 0 if @addr is attached now, or -EAGAIN if Linux is changing the range, has yet to
- * allocate the table that holds the slot, or memory is short.
+ * Return: 0 if @addr is attached now; -EEXIST if the slot may get a private copy; or -EAGAIN
+ * if Linux is changing the range, has yet to allocate the slot's table, or memory is short.
  */
 int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vma,
 		       unsigned long addr, struct morsel_node node)
@@ -240,7 +240,7 @@ int morsel_view_attach(struct morsel_process *process, struct vm_area_struct *vm
 		return -EAGAIN;
 	/* There the process's own table may hold copies. */
 	if (view->is_private && (own || morsel_view_is_barred(view, addr)))
-		return -EAGAIN;
+		return -EEXIST;
 	return view_link(process, view, addr, slot, node, own);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which VMAs have VM_MIXEDMAP. It keeps away those walkers that do not call the notifier in time:
+ * Which shared VMAs have VM_MIXEDMAP. It keeps away walkers that do not call the notifier in time:
  *
  * - MADV_GUARD_INSTALL calls none. Where Linux has that, every slot needs the flag.
  * - userfaultfd and NUMA balancing call it when they are inside a slot of order 3 or 4 already.

@@ -81,13 +81,16 @@ static int insert_around(struct morsel_fault *fault, struct morsel_slot slot,
 {
 	pgoff_t index, end = find_neighbours(fault, &index);
 	unsigned long addr = fault->vmf->address - (fault->index - index) * PAGE_SIZE, count = 0;
-	unsigned long used = morsel_slot_used_ptes(slot, addr, end - index);
+	unsigned long used = 0;
 	struct vm_area_struct *vma = fault->vmf->vma;
 	pgprot_t prot = entry_prot(vma, fault->page);
 	const u64 *from = morsel_table_slot(leaf, index);
 	struct page *pages[AROUND_FRAMES] __uninitialized;
 	int err = 0;
 
+	/* Without this flag, Linux has found no table. */
+	if (fault->vmf->flags & FAULT_FLAG_ORIG_PTE_VALID)
+		used = morsel_slot_used_ptes(slot, addr, end - index);
 	morsel_claim_frames(fault->mapped, index, end);
 	for (; !err && index < end; index++, used >>= 1) {
 		/* Pairs with morsel_node_fill(). */
@@ -114,7 +117,8 @@ static int insert_frames(struct morsel_fault *fault, struct morsel_slot slot,
 		return insert_entry(vmf->vma, vmf->address, ZERO_PAGE(0));
 	if (around && leaf.entry && morsel == fault->mapped && !userfaultfd_wp(vmf->vma))
 		return insert_around(fault, slot, leaf);
-	morsel_frame_claim(&morsel->owner, fault->index, fault->page);
+	if (morsel_may_share(morsel))
+		morsel_frame_claim(&morsel->owner, fault->index, fault->page);
 	return insert_entry(vmf->vma, vmf->address, fault->page);
 }
 
@@ -142,7 +146,7 @@ static int set_entries(struct morsel_fault *fault, struct morsel_slot slot, bool
 		return err;
 	if (vmf->flags & FAULT_FLAG_WRITE)
 		is_mapped |= morsel_slot_allow_write(vma->vm_mm, vmf->address, fault->page);
-	if (is_mapped)
+	if (is_mapped && leaf.entry)
 		morsel_leaf_note_pte(leaf);
 	return err;
 }

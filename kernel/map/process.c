@@ -47,6 +47,22 @@ static void process_end(struct morsel_process *process)
 	queue_delayed_work(system_dfl_wq, &free_work, FREE_DELAY);
 }
 
+/* The OOM reaper must not sleep, which a detach does if only Linux can flush the process. */
+static bool lock_for_reaper(struct morsel_process *process, const struct mmu_notifier_range *range)
+{
+	struct morsel_view *view = NULL;
+
+	if (!mutex_trylock(&process->lock))
+		return false;
+	if (morsel_flush_needs_linux(range->mm))
+		view = morsel_view_find(process, range->start, range->end);
+	while (view && !view->attached)
+		view = morsel_view_find(process, view->end, range->end);
+	if (view)
+		mutex_unlock(&process->lock);
+	return !view;
+}
+
 static bool process_invalidate(struct mmu_interval_notifier *notifier,
 			       const struct mmu_notifier_range *range, unsigned long seq)
 {
@@ -68,7 +84,7 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 	} else if (view) {
 		if (mmu_notifier_range_blockable(range))
 			mutex_lock(&process->lock);
-		else if (morsel_flush_needs_linux(range->mm) || !mutex_trylock(&process->lock))
+		else if (!lock_for_reaper(process, range))
 			return false;
 		morsel_views_invalidate(process, range);
 		mutex_unlock(&process->lock);

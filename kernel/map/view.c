@@ -161,13 +161,17 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 	struct morsel *morsel = view->morsel;
 	bool is_ours = morsel_current_zap(morsel);
 	bool may_sleep = mmu_notifier_range_blockable(range);
+	/* Only fork() announces this for a private mapping, which it holds locked. */
+	bool is_fork = view->is_private && range->event == MMU_NOTIFY_PROTECTION_PAGE;
 
+	/* Linux calls KVM's notifier after ours. In these cases no copy is made in between. */
+	process->announced = is_ours || is_fork || range->event == MMU_NOTIFY_UNMAP ||
+			     range->event == MMU_NOTIFY_RELEASE ? range : NULL;
 	if (!is_ours && may_be_copy(view, range)) {
 		morsel_view_bar(process, view, range->start, may_sleep);
 		return;
 	}
-	/* Only fork() announces this for a private mapping, which it holds locked. */
-	if (view->is_private && range->event == MMU_NOTIFY_PROTECTION_PAGE) {
+	if (is_fork) {
 		morsel_view_unlink(process, view, range->start, range->end, 1, may_sleep);
 		return;
 	}
@@ -204,7 +208,6 @@ void morsel_views_invalidate(struct morsel_process *process,
 
 	if (range->event == MMU_NOTIFY_UNMAP)
 		process->moved = 0;
-	process->announced = range;
 	while ((view = morsel_view_find(process, addr, range->end))) {
 		addr = view->end;
 		view_invalidate(process, view, range);

@@ -27,7 +27,7 @@ struct morsel_revocation;
  * @views_lock: held besides @lock to change @views or the range of one
  * @views: by address; no two overlap
  * @announcer: the task that holds @lock and is calling the notifiers itself, or NULL
- * @announced: what Linux is announcing to the holder of @lock, or NULL
+ * @announced: under @lock, a range that Linux announces before it can get a copy; or NULL
  * @moved: the resident pages that the last unmapping has dropped, for mremap()
  * @wide_start: with @wide_end, spans the slots of orders 3 and 4 that KVM may know of
  * @wide_end: or 0

@@ -142,7 +142,7 @@ void morsel_truncate(struct morsel *morsel)
 		return;
 	morsel_trim(morsel, 0);
 	/* Evicting has waited for the faults that were making a MAP_PRIVATE copy of a frame. */
-	morsel_wait_for_blanks();
+	morsel_wait_for_blanks(morsel);
 	morsel_lock(&lock, morsel, end, MORSEL_LAST_INDEX, MORSEL_EXCLUSIVE);
 	morsel_revoke(&lock, end, MORSEL_LAST_INDEX, MORSEL_COWS);
 	morsel_unlock(&lock);

@@ -82,6 +82,13 @@ static void update_busy(struct morsel_locks *locks)
 	smp_store_release(&locks->busy_last, last);	/* Likewise. */
 }
 
+/* Most locks are shared, and meet no exclusive one. */
+static bool may_conflict(struct morsel_lock *lock)
+{
+	return lock->mode & MORSEL_EXCLUSIVE ||
+	       rb_first_cached(&lock->morsel->locks.ranges[MORSEL_EXCLUSIVE]);
+}
+
 /*
  * Count the ranges that conflict with @lock. If it is @leaving, the later ones have one blocker
  * less. A task does not conflict with itself, so that it can try for more than it holds.
@@ -128,7 +135,7 @@ static bool enqueue(struct morsel_lock *lock, struct morsel *morsel, pgoff_t fir
 	lock->task = current;
 
 	spin_lock(&locks->lock);
-	lock->blockers = visit_conflicts(lock, false);
+	lock->blockers = may_conflict(lock) ? visit_conflicts(lock, false) : 0;
 	queued = may_wait || !lock->blockers;
 	if (queued) {
 		lock->number = ++locks->last_number;
@@ -230,7 +237,8 @@ void morsel_unlock(struct morsel_lock *lock)
 	interval_tree_remove(&lock->range, &locks->ranges[exclusive]);
 	if (exclusive)
 		update_busy(locks);
-	visit_conflicts(lock, true);
+	if (may_conflict(lock))
+		visit_conflicts(lock, true);
 	spin_unlock(&locks->lock);
 }
 

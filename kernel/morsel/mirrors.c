@@ -6,8 +6,8 @@
  * only, which they find in one of two leaf mirrors. The first has links to leaf tables of the
  * mirror. The second has its own, without NX. Both link to huge leaves where there are any.
  *
- * A range that a leaf mirror covers is never revoked in place: its leaf tables lose no entry
- * while they are attached. map/attach.c says why.
+ * MADV_GUARD_INSTALL would fill an empty entry that a private mapping has attached. So a leaf
+ * mirror shows no table before it is filled, and what it covers is never revoked in place.
  */
 #include "morsel/morsel.h"
 
@@ -20,34 +20,55 @@ int morsel_update_mirror(struct morsel *morsel, pgoff_t index)
 	return morsel_tree_mirror(&morsel->mirror, &morsel->tree, index);
 }
 
-/* The same for a leaf mirror. */
+/* Copy the leaf table at @index to the executable leaf mirror, unless that has a 2 MiB entry. */
+static int copy_executable(struct morsel *morsel, pgoff_t index, unsigned int height)
+{
+	u64 *from = morsel_table_slots(morsel_tree_find(&morsel->tree, index, 1));
+	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
+	struct morsel_tree *tree = &morsel->leaf_mirrors[1];
+	struct morsel_node leaf = morsel_tree_find(tree, index, 1), own = { .order = 1 };
+	int err;
+
+	morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
+	if (!leaf.entry) {
+		err = morsel_node_alloc(tree, index, &own);
+		if (err)
+			return err;
+		*morsel_node_state(own) = MORSEL_LEAF_DERIVED;
+		morsel_derived_copy(own, 0, from, MORSEL_SLOTS, MORSEL_COPY_EXECUTABLE);
+		leaf = own;
+		err = morsel_derived_fill(tree, index, height, &leaf);
+		if (err <= 0)
+			morsel_node_free(tree, own);
+		if (err)
+			return min(err, 0);
+	}
+	if (!morsel_entry_is_huge(leaf.entry))
+		morsel_derived_copy(leaf, 0, from, MORSEL_SLOTS, MORSEL_COPY_EXECUTABLE);
+	return 0;
+}
+
+/* Have a leaf mirror catch up with the leaf table at @index, which exists. */
 int morsel_update_leaf_mirror(struct morsel *morsel, pgoff_t index, bool executable)
 {
-	struct morsel_tree *tree = &morsel->leaf_mirrors[executable], *source = &morsel->mirror;
-	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS);
-	struct morsel_node leaf;
+	unsigned int height = morsel_tree_root(&morsel->tree).order;
+	struct morsel_node leaf = { .order = 1 };
 	int err = 0;
 
 	if (morsel_has_huge(morsel)) {
-		source = morsel_huge_tree(morsel, false);
 		err = morsel_huge_derive(morsel, index, false);
-	} else if (executable) {
-		morsel_claim_frames(morsel, first, first + MORSEL_SLOTS);
-	} else {
+		leaf = morsel_tree_find(morsel_huge_tree(morsel, false), index, 1);
+	} else if (!executable) {
 		err = morsel_update_mirror(morsel, index);
+		leaf = morsel_tree_find(&morsel->mirror, index, 1);
 	}
 	if (err)
 		return err;
-
-	leaf = morsel_tree_find(source, index, 1);
+	if (executable && !morsel_entry_is_huge(leaf.entry))
+		return copy_executable(morsel, index, height);
 	if (executable)
-		leaf.entry = morsel_entry_is_huge(leaf.entry) ? leaf.entry & ~MORSEL_ENTRY_NX : 0;
-	err = morsel_derived_fill(tree, index, morsel_tree_root(&morsel->tree).order, &leaf);
-	if (err >= 0 && executable && !morsel_entry_is_huge(leaf.entry))
-		morsel_derived_copy(leaf, 0,
-				    morsel_table_slots(morsel_tree_find(&morsel->tree, index, 1)),
-				    MORSEL_SLOTS, MORSEL_COPY_EXECUTABLE);
-	return min(err, 0);
+		leaf.entry &= ~MORSEL_ENTRY_NX;
+	return min(morsel_derived_fill(&morsel->leaf_mirrors[executable], index, height, &leaf), 0);
 }
 
 static bool covers(struct morsel_tree *tree, pgoff_t first, pgoff_t last)

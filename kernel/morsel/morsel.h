@@ -305,7 +305,7 @@ void morsel_end_mapped_writes(struct morsel *morsel);
 void morsel_file_written(struct file *file);
 
 /* What a morsel asks of map/: see copy.c, watch.c and rss.c there */
-void morsel_wait_for_blanks(void);
+void morsel_wait_for_blanks(struct morsel *morsel);
 void morsel_watch_writes(struct address_space *mapping);
 int morsel_unwatch_writes(struct morsel *morsel);
 void morsel_rss_filled(struct morsel *morsel, unsigned long pages);

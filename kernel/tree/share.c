@@ -93,7 +93,7 @@ bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u6
  */
 void morsel_leaf_note_pte(struct morsel_node leaf)
 {
-	if (!leaf.entry || state_of(leaf) & MORSEL_LEAF_HAD_PTES)
+	if (state_of(leaf) & MORSEL_LEAF_HAD_PTES)
 		return;
 	morsel_table_lock(leaf);
 	WRITE_ONCE(*morsel_node_state(leaf), state_of(leaf) | MORSEL_LEAF_HAD_PTES);

@@ -58,7 +58,7 @@ int morsel_unwatch_writes(struct morsel *morsel)
 	return 0;
 }
 
-void morsel_wait_for_blanks(void) { }
+void morsel_wait_for_blanks(struct morsel *morsel) { }
 void morsel_watch_writes(struct address_space *mapping) { }
 void morsel_target_add(struct morsel *morsel, struct morsel_target *target) { }
 void morsel_target_remove(struct morsel *morsel, struct morsel_target *target) { }

@@ -6,6 +6,7 @@
 #include <liburing.h>
 #include <linux/fs.h>
 #include <linux/perf_event.h>
+#include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -345,6 +346,40 @@ TEST_LIKE_TMPFS(dontneed_and_truncation_drop_copies_but_a_punch_does_not)
 	EQUAL(peek(memory + 2 * HUGE + SPARE), 0);
 }
 
+/* It looks like a write to the notifier. */
+TEST(dontneed_of_one_page_bars_its_slot)
+{
+	int fd = stamped_file();
+	char *memory = map_read(fd, PROT_READ);
+
+	OK(madvise(memory, PAGE, MADV_DONTNEED));
+	OK(madvise(memory + HUGE, 2 * PAGE, MADV_DONTNEED));
+	check_stamps(memory, LENGTH, PAGE, 1);
+	EQUAL(stat_of(fd).attachments, SLOTS - 1);
+	EQUAL(faults_for(fd, MORSEL_WHY_MAP_PRIVATE), stat_of(fd).private_faults);
+}
+
+/* With linux_flushes, only a mapping that has something attached is refused. */
+TEST(the_reaper_takes_copies)
+{
+	int fd = stamped_file(), *ready = shared_word(), pidfd;
+	pid_t child;
+
+	stay_on_this_cpu();
+	child = spawn();
+	if (!child) {
+		*map_at(fd, 0, LENGTH, RW, MAP_PRIVATE) = 'p';
+		*ready = 1;
+		for (;;)
+			pause();
+	}
+	await(ready, 1);
+	pidfd = OK(pidfd_open(child, 0));
+	OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	OK(kill(child, SIGKILL));
+	OK(syscall(SYS_process_mrelease, pidfd, 0));
+}
+
 TEST(a_snapshot_and_its_source_are_mapped_apart)
 {
 	int fd = stamped_file();
@@ -456,6 +491,29 @@ TEST(a_reader_races_with_the_first_write)
 	race.is_over = true;
 	EQUAL(pthread_join(reader, NULL), 0);
 	check_pristine(fd);
+}
+
+/* One process builds an executable leaf table, while another attaches it with its neighbour. */
+TEST(a_guard_races_with_the_first_executor)
+{
+	time_t end = time(NULL) + stress_seconds(4);
+	int fd = stamped_file();
+	char *code = map_read(fd, RX), *last = code + 2 * HUGE - PAGE;
+	pid_t child;
+
+	if (!has_guard_regions())
+		skip("needs guard regions");
+	child = spawn();
+	while (!child) {
+		OK(mmap(code, LENGTH, RX, MAP_PRIVATE | MAP_FIXED, fd, 0));
+		peek(code);
+		OK(madvise(last, PAGE, GUARD_INSTALL));
+	}
+	while (time(NULL) <= end) {
+		EQUAL(snapshot_into(fd, HUGE, fd, 2 * HUGE, HUGE), 0);
+		EQUAL(read_signal(last), 0);
+	}
+	kill_child(child);
 }
 
 static void *keep_writing(void *unused)
