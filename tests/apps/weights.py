@@ -18,7 +18,8 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NoReturn, TextIO
+from functools import partial
+from typing import TextIO
 
 import numpy
 import pyarrow.ipc
@@ -90,13 +91,19 @@ def work(kind: str, path: str, sample: str, orders: TextIO, answers: TextIO) -> 
     del weights
 
 
-def exit_after(function: Callable[[], None]) -> NoReturn:
+def spawn(function: Callable[[], None]) -> int:
+    if pid := os.fork():
+        return pid
     try:
         function()
     except BaseException:
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
+
+
+def join(pid: int) -> None:
+    assert os.waitpid(pid, 0)[1] == 0
 
 
 def pipe() -> tuple[TextIO, TextIO]:
@@ -113,11 +120,13 @@ class Worker:
     @classmethod
     def start(cls, kind: str, path: str, sample: str) -> "Worker":
         (its_orders, orders), (answers, its_answers) = pipe(), pipe()
+
+        def run() -> None:
+            orders.close()
+            work(kind, path, sample, its_orders, its_answers)
+
         with its_orders, its_answers:
-            if not (pid := os.fork()):
-                orders.close()
-                exit_after(lambda: work(kind, path, sample, its_orders, its_answers))
-        worker = cls(pid, orders, answers)
+            worker = cls(spawn(run), orders, answers)
         worker.answer()
         return worker
 
@@ -129,7 +138,7 @@ class Worker:
 
     def stop(self) -> None:
         self.proceed()
-        assert os.waitpid(self.pid, 0)[1] == 0
+        join(self.pid)
 
 
 def serve(samples: str) -> None:
@@ -137,7 +146,8 @@ def serve(samples: str) -> None:
     for line in sys.stdin:
         match line.strip().split(maxsplit=3):
             case ["save", kind, size, path]:
-                save(kind, int(size), path)
+                # This process would keep some of the tensors' memory, and hand it to the workers.
+                join(spawn(partial(save, kind, int(size), path)))
                 answer = os.stat(path).st_size
             case ["start", kind, count, path]:
                 workers = [Worker.start(kind, path, f"{samples}/{kind}") for _ in range(int(count))]
