@@ -45,9 +45,40 @@ static void as_reader(const struct trial *trial, const struct turn *turn)
 		report_difference(trial, "attach-read-only", turn->name, cost.net, cost.noise);
 }
 
+/* For tmpfs, the rows of as_writer() have this as a contestant. */
+static void populating(const struct trial *trial, const struct turn *turn)
+{
+	struct attach_cost cost;
+
+	if (turn->flags & MAP_POPULATE)
+		return;
+	dataset_attach(turn->set, READ_WRITE, MAP_SHARED | MAP_POPULATE, &cost);
+	report_difference(trial, "attach-populated", turn->name, cost.net, cost.noise);
+}
+
+/* Where address and offset differ modulo 2 MiB, a morsel can share no table. */
+static void off_the_grid(const struct trial *trial, const struct turn *turn)
+{
+	const struct dataset *set = turn->set;
+	char *area = mmap(NULL, set->length + 2 * HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+	int64_t start = now();
+
+	if (turn->flags & MAP_POPULATE || set->store->kind == HUGETLBFS)
+		return;
+	area += -(uintptr_t)area % HUGE_PAGE + SMALL_PAGE;
+	if (mmap(area, set->length, READ_WRITE, MAP_SHARED | MAP_FIXED, set->fd, 0) != area)
+		die("cannot map %s at an address of our choice: %m", turn->name);
+	dataset_read(set, area);
+	dataset_unmap(set, area);
+	report_time(trial, "attach-misaligned", turn->name, now() - start);
+}
+
 static void take_turn(const struct trial *trial, const struct turn *turn)
 {
-	static typeof(as_writer) * const roles[] = { as_writer, as_reader };
+	static typeof(as_writer) * const roles[] = {
+		as_writer, as_reader, populating, off_the_grid
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++) {
 		pid_t pid = process_start();

@@ -66,7 +66,8 @@ def family(benchmark: str, *endings: str) -> tuple[Measure, ...]:
     return rows(benchmark, benchmark, "", *endings)
 
 
-ATTACHING = ("-with-reads", "-read-only", "-first-reader", "-detach")
+ATTACHING = ("-with-reads", "-read-only", "-first-reader", "-detach", "-populated", "-misaligned")
+PROTECTIONS = ("", "-read-only", "-executable")
 RECYCLING = ("-less-clearing", "-single", "-single-less-clearing")
 CONTIGUITY = ("contiguity-allocator", "contiguity", "contiguity-fragmented")
 FORMATS = ("-safetensors", "-torch", "-arrow")
@@ -77,7 +78,8 @@ MEASURES = (
     *family("attach", *ATTACHING),
     *rows("attach", "detach"),
     *family("attach-process"),
-    *rows("private", "attach-private"),
+    *rows("private", "attach-private", *PROTECTIONS, "-first", "-detach"),
+    *family("private-rewrite", "-unread"),
     *family("tables", "-ragged"),
     *family("populate", "-less-clearing"),
     *family("transfer"),
@@ -119,6 +121,7 @@ MEASURES = (
 
 SMALL_PAGES = ("tmpfs", "tmpfs MAP_POPULATE")
 COPIED = 16 * MIB
+SMALLER = (4 * KIB, 64 * KIB, 2 * MIB, 32 * MIB)
 
 BUFFERS = 256 * MIB
 GUEST_RAM = 128 * MIB
@@ -133,6 +136,14 @@ BARS = (
     Bar("attach-read-only", "at least", 1000, baselines=SMALL_PAGES),
     Bar("detach", "at least", 1000, baselines=SMALL_PAGES),
     Bar("attach-detach", "at least", 15, baselines=("tmpfs huge=always",)),
+    *(Bar(f"attach-private{kind}", "at least", 150, baselines=("tmpfs",)) for kind in PROTECTIONS),
+    *(Bar(f"attach-private{kind}", "at most", 16 * KIB, "bytes") for kind in PROTECTIONS),
+    Bar("private-rewrite", "at least", 0.9, baselines=("tmpfs",), size=COPIED),
+    *(
+        Bar(name, "at least", 0.95, baselines=("tmpfs",), size=size)
+        for name in ("attach-detach", "attach-private-detach")
+        for size in SMALLER
+    ),
     Bar("tables", "at most", 16 * KIB, "bytes"),
     Bar("tables-ragged", "at most", 16 * KIB, "bytes", size=RAGGED),
     Bar("snapshot-call", "at least", 100, baselines=("fork",)),
@@ -201,12 +212,13 @@ GUESTS = (
         (
             Trial(
                 GIB,
-                {"attach": MANY, "attach-process": 5, "tables": 1, "protect": MANY}
+                {"attach": MANY, "private": 5, "attach-process": 5, "tables": 1}
+                | {"protect": MANY}
                 | dict.fromkeys(GRANTS, 3),
                 ALL_STORES,
             ),
-            *(Trial(size, {"attach": 5}, ALL_STORES) for size in (4 * KIB, 64 * KIB, 2 * MIB)),
-            Trial(32 * MIB, {"attach": 5, "private": 1}, ALL_STORES),
+            *(Trial(size, {"attach": 9, "private": 9}, ALL_STORES) for size in SMALLER),
+            Trial(COPIED, {"private-rewrite": 1}),
             Trial(RAGGED, {"tables": 1}),
         ),
         memory=5 * GIB,

@@ -31,6 +31,7 @@ struct benchmark {
 static const struct benchmark benchmarks[] = {
 	{ "attach", .copies = 1 },
 	{ "private", .copies = 1 },
+	{ "private-rewrite", .copies = 2, .max_size = 64 * MIB },
 	{ "populate", .copies = 1 },
 	{ "tables", .copies = 1 },
 	{ "transfer", .copies = 5, .max_size = 32 * MIB },
@@ -325,10 +326,11 @@ const struct command bench_command = {
 	"It prints wall times, and their ratios to baselines of the same run. It works in files\n"
 	"without names in the directory STORE, and in its own memory. It mounts nothing, changes\n"
 	"no setting and needs no root. What cannot run says why.\n\n"
-	"The benchmarks, by default all, are attach, private, populate, tables, transfer,\n"
-	"snapshot, snapshot-rewrite, after-punch, scaling-batches, scaling-copies, recycle,\n"
-	"recycle-remote, recycle-sequential, recycle-sequential-remote, small-files, revoke,\n"
-	"revoke-holders, lower, protect, grant-attach, huge-populate and huge-attach.\n\n"
+	"The benchmarks, by default all, are attach, private, private-rewrite, populate,\n"
+	"tables, transfer, snapshot, snapshot-rewrite, after-punch, scaling-batches,\n"
+	"scaling-copies, recycle, recycle-remote, recycle-sequential, recycle-sequential-remote,\n"
+	"small-files, revoke, revoke-holders, lower, protect, grant-attach, huge-populate and\n"
+	"huge-attach.\n\n"
 	"  -s, --size SIZE        of the memory that is measured; a multiple of 2M (256M)\n"
 	"  -r, --rounds COUNT     the samples of which a figure is the median (5)\n"
 	"  -t, --tmpfs DIRECTORY  compare with this tmpfs, such as one with huge=always, and\n"

@@ -11,7 +11,8 @@ $(SUITE): $(SUITE_OBJECTS)
 	$(CC) $(LDFLAGS) $^ -pthread -luring -o $@
 
 # skips(VM OPTIONS): the tests that may skip. Where the guest runs under KVM it has the host's
-# CPU, and a kernel that we build has no hibernation or device mapper, and KVM only for AMD.
+# CPU, and a kernel that we build lacks hibernation, uprobes and the device mapper, and has
+# KVM only for AMD.
 # PREEMPT_RT has no huge pages, and its KVM wants a constant TSC, which emulation lacks.
 host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo yes)
 IS_6_12 = $(filter stock debug 6.12%,$(KERNEL))
@@ -25,7 +26,7 @@ skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
 	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
-NOT_BUILT := mounting.hibernation_* worn.*_device_mapper_*
+NOT_BUILT := mounting.hibernation_* private.a_uprobe_* worn.*_device_mapper_*
 WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
 OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does
 
