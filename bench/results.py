@@ -5,10 +5,10 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 
-from plan import GUESTS, MEASURES, RECORDED, REGRESSION, UNSTEADY, Bar, Clock
+from plan import BARS, GUESTS, KIB, MEASURES, MIB, RECORDED, REGRESSION, UNSTEADY, Bar, Clock
 
 ROOT = Path(__file__).resolve().parent.parent
 FIGURES = ROOT / "build/bench/figures"
@@ -121,6 +121,8 @@ def find(rows: Iterable[Row], name: str, unit: str, size: int) -> Row | None:
 
 def demand(bar: Bar) -> str:
     others = " and ".join(bar.baselines)
+    if any(replace(other, size=bar.size) == bar != other for other in BARS):
+        others += f" at {bar.size // MIB} MiB" if bar.size >= MIB else f" at {bar.size // KIB} KiB"
     if bar.baselines and bar.bound < 1:
         return f"a ratio of {bar.relation} {bar.bound} to {others}"
     if bar.baselines:

@@ -50,8 +50,8 @@ static u64 take_displaced(struct morsel_view *view, unsigned long addr, unsigned
 }
 
 /*
- * Detach the slots of order 1 from @slot on, in one table, up to @end. Returns how many, and sets
- * their bits in @gone.
+ * Detach the slots of order 1 from @slot on, in one table, up to @end. Returns how many. For a
+ * private view it sets their bits in @gone.
  */
 static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned long addr,
 				  unsigned long end, unsigned long *gone)
@@ -68,7 +68,8 @@ static unsigned int unlink_leaves(struct morsel_view *view, u64 *slot, unsigned 
 			continue;
 		own = take_displaced(view, addr, 1);
 		WRITE_ONCE(*slot, own ? morsel_table_entry(own) : 0);
-		__set_bit(pmd_index(addr), gone);
+		if (view->is_private)
+			__set_bit(pmd_index(addr), gone);
 		detached++;
 		/* Waits for slow GUP, which looks at the slot again under one of the two locks. */
 		if (!morsel_entry_is_huge(leaf.entry)) {
