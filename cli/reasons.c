@@ -12,7 +12,7 @@ static const struct {
 } reasons[MORSEL_NR_REASONS] = {
 	[MORSEL_WHY_MAP_PRIVATE] = {
 		"map_private", "a MAP_PRIVATE mapping has written to that 2 MiB",
-		"to keep sharing tables, write to a snapshot that is mapped shared" },
+		"it costs what it does on tmpfs; or map a snapshot shared, and write to that" },
 	[MORSEL_WHY_PROTECTION] = {
 		"protection", "the rights are rwxs, or lack r and w, or there is a protection key",
 		"map it r--, rw- or r-x, with no key" },
@@ -23,8 +23,8 @@ static const struct {
 		"device", "the process's address space is bound to a device (SVA)",
 		"have the device pin its buffers instead" },
 	[MORSEL_WHY_EDGE] = {
-		"edge", "part of the mapping fills no aligned 2 MiB",
-		"make its offset and length multiples of 2 MiB" },
+		"edge", "a small mapping, or an end of one, fills no aligned 2 MiB",
+		"it costs what it does on tmpfs; or map in multiples of 2 MiB" },
 	[MORSEL_WHY_MISALIGNED] = {
 		"misaligned", "address and offset differ modulo 2 MiB",
 		"start the program with 'morsel run', or let mmap choose the address" },

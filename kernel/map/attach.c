@@ -77,11 +77,11 @@ static enum morsel_reason slot_obstacle(struct vm_area_struct *vma, unsigned lon
 	unsigned long size = morsel_slot_size(order), start = ALIGN_DOWN(addr, size);
 	pgoff_t frames = morsel_order_frames(order), first;
 
+	if (!IS_ALIGNED(vma->vm_pgoff - PFN_DOWN(vma->vm_start), frames))
+		return MORSEL_WHY_MISALIGNED;
 	if (start < vma->vm_start || start + size > vma->vm_end)
 		return MORSEL_WHY_EDGE;
 	first = linear_page_index(vma, start);
-	if (!IS_ALIGNED(first, frames))
-		return MORSEL_WHY_MISALIGNED;
 	if (morsel_grant_check(morsel_grant_of(vma->vm_file), MORSEL_READ, first,
 			       first + frames - 1) ||
 	    (order > 2 && !may_attach_wide(vma, addr, order)))

@@ -281,7 +281,8 @@ class Morsel:
         if since is None or isinstance(since, Morsel):
             base = None if since is None else since._open()
         else:
-            base = Descriptor(os.open(lib.string(since), os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
+            path = os.fsdecode(lib.string(since))
+            base = Descriptor(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY))
         options = lib.SaveOptions(flags=0 if snapshot else lib.NO_SNAPSHOT)
         if base:
             options.flags, options.since = options.flags | lib.SINCE, base.fd

@@ -47,7 +47,7 @@ def test_a_mapping_that_shares_nothing(path, reason, length, prot, shift):
         start += -start % (2 * MIB) + shift
         flags = mmap.MAP_SHARED | MAP_FIXED
         assert libc.mmap(ctypes.c_void_p(start), length, prot, flags, file.fileno(), 0) == start
-        assert ctypes.string_at(start + length // 2, 1) == b"\0"
+        assert ctypes.string_at(start, length) == bytes(length)
 
         (mapping,) = morsel_json("stat", path)["mappings"]
         assert mapping["unshared"] == reason
