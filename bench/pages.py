@@ -32,6 +32,8 @@ HEADLINES = (
     ("Unmap", "detach", "instructions", GIB, TMPFS),
     ("A process's whole life, with the reads", "attach-process", "instructions", GIB, TMPFS),
     ("Page tables of each further process", "tables", "bytes", GIB, TMPFS),
+    ("Map privately, as model servers do", "attach-private", "instructions", GIB, TMPFS),
+    ("Eight workers read one set of weights", "workers", "instructions", GIB, TMPFS),
     ("Populate by faults", "populate", "instructions", 64 * MIB, TMPFS),
     ("Revoke, against `munmap`", "revoke", "instructions", GIB, TMPFS),
     ("The pause for a snapshot, against `fork`", "snapshot-call", "instructions", GIB, FORK),
