@@ -79,11 +79,13 @@ struct mapping {
 	uint64_t length;
 	uint64_t offset;
 	dev_t device;
+	uint64_t inode;
 	char permissions[5];	/* as in /proc/PID/maps */
 };
 
 typedef void mapping_visitor(const struct mapping *mapping);
 
+bool parse_mapping(const char *line, const struct stat *file, struct mapping *mapping);
 int visit_mappings(const struct stat *file, mapping_visitor *visit);
 
 /* reasons.c */

@@ -173,20 +173,19 @@ static int add_descriptors(struct holdings *holdings)
 static void add_mapping(struct holdings *holdings, const char *line)
 {
 	struct held held = {}, *entry;
-	unsigned int major, minor;
-	uint64_t start, end;
+	struct mapping mapping;
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*x %x:%x %" SCNu64, &start, &end, &major,
-		   &minor, &held.file.st_ino) != 5)
+	if (!parse_mapping(line, NULL, &mapping))
 		return;
-	held.file.st_dev = makedev(major, minor);
+	held.file.st_dev = mapping.device;
+	held.file.st_ino = mapping.inode;
 	snprintf(held.path, sizeof(held.path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-		 holdings->pid, start, end);
+		 holdings->pid, mapping.address, mapping.address + mapping.length);
 	entry = add_held(holdings, &held);
 	if (!entry)
 		return;
-	entry->address = entry->address ?: start;
-	entry->mapped += end - start;
+	entry->address = entry->address ?: mapping.address;
+	entry->mapped += mapping.length;
 }
 
 /* @holdings is zeroed but for the PID. Returns the exit status. */

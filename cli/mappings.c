@@ -29,19 +29,19 @@ static void read_command(struct mapping *mapping)
 	mapping->command[length ? length - 1 : 0] = '\0';
 }
 
-/* Returns whether @line is a mapping of @file. */
-static bool parse_line(const char *line, const struct stat *file, struct mapping *mapping)
+/* Read a @line of /proc/PID/maps. Returns whether it is a mapping of @file, or any without one. */
+bool parse_mapping(const char *line, const struct stat *file, struct mapping *mapping)
 {
 	unsigned int major, minor;
-	uint64_t end, inode;
+	uint64_t end;
 
 	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64,
 		   &mapping->address, &end, mapping->permissions, &mapping->offset,
-		   &major, &minor, &inode) != 7)
+		   &major, &minor, &mapping->inode) != 7)
 		return false;
 	mapping->length = end - mapping->address;
 	mapping->device = makedev(major, minor);
-	return !file || (mapping->device == file->st_dev && inode == file->st_ino);
+	return !file || (mapping->device == file->st_dev && mapping->inode == file->st_ino);
 }
 
 /* Returns false if the process could not be inspected. One that has ended maps nothing. */
@@ -56,7 +56,7 @@ static bool scan_process(int pid, const struct stat *file, mapping_visitor *visi
 	if (!maps)
 		return errno == ENOENT || errno == ESRCH;
 	while (getline(&line, &capacity, maps) > 0) {
-		if (!parse_line(line, file, &mapping))
+		if (!parse_mapping(line, file, &mapping))
 			continue;
 		if (!*mapping.command)
 			read_command(&mapping);
