@@ -13,6 +13,9 @@
 #include "compat.h"
 #include "arch/x86/mmu.h"
 
+/* Nodes are pages, from frames/. */
+#define MORSEL_PLATFORM_HAS_PAGES
+
 static inline void *morsel_phys_to_virt(u64 phys)
 {
 	return __va(phys);

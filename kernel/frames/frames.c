@@ -37,9 +37,11 @@ static void owner_add(struct morsel_tree *tree, unsigned int order, long nodes)
 }
 
 /* The store has been charged, and is refunded if this fails. */
-static struct page *frame_alloc(struct morsel_owner *owner, u64 index)
+static __always_inline struct page *frame_alloc(struct morsel_owner *owner, u64 index, bool clear)
 {
-	struct page *page = owner->source->ops->alloc(owner, index);
+	const struct morsel_source_ops *ops = owner->source->ops;
+	struct page *page = clear || !ops->alloc_uncleared ? ops->alloc(owner, index) :
+							     ops->alloc_uncleared(owner, index);
 
 	if (!IS_ERR(page)) {
 		*morsel_frame_state(page) = 0;
@@ -55,7 +57,7 @@ struct page *morsel_frame_alloc(struct morsel_owner *owner, u64 index)
 {
 	if (!owner->source->prepaid && morsel_store_charge(owner->store, 1))
 		return ERR_PTR(-ENOSPC);
-	return frame_alloc(owner, index);
+	return frame_alloc(owner, index, true);
 }
 
 /* The reverse, for a frame that is not counted. */
@@ -84,7 +86,7 @@ static int node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 		else
 			morsel_count(tree->is_mirror ? MORSEL_MIRROR_TABLES : MORSEL_TABLES, 1);
 	} else {
-		page = frame_alloc(tree->owner, index);
+		page = frame_alloc(tree->owner, index, true);
 		err = PTR_ERR_OR_ZERO(page);
 		if (!err)
 			*node = morsel_page_frame(page);
@@ -108,6 +110,23 @@ int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_no
 {
 	store_add(tree, node->order, 1);
 	return node_alloc(tree, index, node);
+}
+
+int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+				 bool paid)
+{
+	struct page *page;
+
+	if (paid)
+		store_add(tree, 0, 1);
+	else if (is_charged(tree, 0) && morsel_store_charge(tree->owner->store, 1))
+		return -ENOSPC;
+	page = frame_alloc(tree->owner, index, false);
+	if (IS_ERR(page))
+		return PTR_ERR(page);
+	*frame = morsel_page_frame(page);
+	owner_add(tree, 0, 1);
+	return 0;
 }
 
 void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
@@ -142,13 +161,6 @@ void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta
 		morsel_store_wake_sharers(owner->store);
 }
 
-u64 *morsel_node_state(struct morsel_node node)
-{
-	struct page *page = morsel_entry_page(node.entry);
-
-	return node.order ? morsel_table_state(page) : morsel_frame_state(page);
-}
-
 void morsel_table_lock(struct morsel_node table)
 	__acquires(table_lock)
 {
@@ -161,26 +173,15 @@ void morsel_table_unlock(struct morsel_node table)
 	spin_unlock(ptlock_ptr(page_ptdesc(morsel_entry_page(table.entry))));
 }
 
-void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame)
+/* If @page has the name of @index in @owner, take that away. */
+void morsel_frame_unname(struct morsel_owner *owner, u64 index, struct page *page)
 {
-	struct address_space *mapping = tree->owner->name;
-	struct page *page = morsel_entry_page(frame.entry);
 	struct folio *folio = page_folio(page);
 
-	/*
-	 * The frame is locked while its name changes, and while Linux copies it for a MAP_PRIVATE
-	 * mapping. Truncation must wait for that copy, so as to zap it.
-	 */
-	if (READ_ONCE(folio->mapping) != mapping && !folio_test_locked(folio)) {
-		/* Pairs with the folio_unlock() after take_name() has given the name back. */
-		smp_rmb();
-		if (READ_ONCE(folio->mapping) != mapping)
-			return;
-	}
 	folio_lock(folio);
 	if (morsel_frame_is_large(page))
-		morsel_folio_disown(tree->owner, index, page);
-	else if (morsel_frame_is_named(tree->owner, index, page))
+		morsel_folio_disown(owner, index, page);
+	else if (morsel_frame_is_named(owner, index, page))
 		WRITE_ONCE(folio->mapping, NULL);
 	folio_unlock(folio);
 }
@@ -219,17 +220,6 @@ int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
 	    copy_mc_to_kernel(morsel_table_slots(to), morsel_table_slots(from), PAGE_SIZE))
 		return -EHWPOISON;
 	return 0;
-}
-
-/* Any reference counts here, be it a pin in due form or not. */
-bool morsel_frame_is_pinned(struct morsel_node frame)
-{
-	return !morsel_frame_is_idle(morsel_entry_page(frame.entry), 0);
-}
-
-bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame)
-{
-	return morsel_frame_is_named(tree->owner, index, morsel_entry_page(frame.entry));
 }
 
 bool morsel_tree_is_covered(struct morsel_tree *tree)

@@ -106,6 +106,7 @@ static inline bool morsel_frame_is_named(struct morsel_owner *owner, u64 index, 
 }
 
 /* frames.c */
+void morsel_frame_unname(struct morsel_owner *owner, u64 index, struct page *page);
 struct page *morsel_frame_alloc(struct morsel_owner *owner, u64 index);
 void morsel_frame_free(struct morsel_owner *owner, struct page *page);
 bool morsel_frame_claim(struct morsel_owner *owner, u64 index, struct page *page);
@@ -123,5 +124,48 @@ int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table);
 void morsel_table_free(struct morsel_source *source, struct morsel_node table);
 int morsel_sentinels_init(void);
 void morsel_sentinels_exit(void);
+
+/* Hooks that tree/share.h describes. */
+
+static __always_inline u64 *morsel_node_state(struct morsel_node node)
+{
+	struct page *page = morsel_entry_page(node.entry);
+
+	return node.order ? morsel_table_state(page) : morsel_frame_state(page);
+}
+
+/* Any reference counts here, be it a pin in due form or not. A tail page has a count of 0. */
+static __always_inline bool morsel_frame_is_pinned(struct morsel_node frame)
+{
+	struct page *page = morsel_entry_page(frame.entry);
+
+	return page_ref_count(page) != 1 && !morsel_frame_is_idle(page, 0);
+}
+
+static inline bool morsel_frame_is_home(struct morsel_tree *tree, u64 index,
+					struct morsel_node frame)
+{
+	return morsel_frame_is_named(tree->owner, index, morsel_entry_page(frame.entry));
+}
+
+static __always_inline void morsel_frame_disown(struct morsel_tree *tree, u64 index,
+						struct morsel_node frame)
+{
+	struct page *page = morsel_entry_page(frame.entry);
+	struct address_space *name = tree->owner->name;
+	struct folio *folio = page_folio(page);
+
+	/*
+	 * The frame is locked while its name changes, and while Linux copies it for a MAP_PRIVATE
+	 * mapping. Truncation must wait for that copy, so as to zap it.
+	 */
+	if (READ_ONCE(folio->mapping) != name && !folio_test_locked(folio)) {
+		/* Pairs with the folio_unlock() after take_name() has given the name back. */
+		smp_rmb();
+		if (READ_ONCE(folio->mapping) != name)
+			return;
+	}
+	morsel_frame_unname(tree->owner, index, page);
+}
 
 #endif /* MORSEL_FRAMES_FRAMES_H */

@@ -42,15 +42,20 @@ void morsel_folio_munlock(struct folio *folio)
 		zone_stat_sub_folio(folio, NR_MLOCK);
 }
 
-/* A cleared page that is fit to be a frame, charged to the cgroup but to no store; or NULL. */
-struct page *morsel_page_alloc(gfp_t extra)
+static __always_inline struct page *page_alloc(gfp_t gfp)
 {
-	struct folio *folio = folio_alloc(MORSEL_NODE_GFP | __GFP_HARDWALL | extra, 0);
+	struct folio *folio = folio_alloc(gfp | __GFP_HARDWALL, 0);
 
 	if (!folio)
 		return NULL;
 	morsel_folio_enter(folio);
 	return &folio->page;
+}
+
+/* A cleared page that is fit to be a frame, charged to the cgroup but to no store; or NULL. */
+struct page *morsel_page_alloc(gfp_t extra)
+{
+	return page_alloc(MORSEL_NODE_GFP | extra);
 }
 
 void morsel_page_free(struct page *page)
@@ -68,6 +73,15 @@ static struct page *ram_alloc(struct morsel_owner *owner, u64 index)
 	return page ?: morsel_page_alloc(0) ?: ERR_PTR(-ENOMEM);
 }
 
+static struct page *ram_alloc_uncleared(struct morsel_owner *owner, u64 index)
+{
+	struct page *page = NULL;
+
+	if (MORSEL_HAS_PLACEMENT && READ_ONCE(owner->placement))
+		page = morsel_bulk_alloc(owner);
+	return page ?: page_alloc(MORSEL_NODE_GFP & ~__GFP_ZERO) ?: ERR_PTR(-ENOMEM);
+}
+
 static void ram_free(struct morsel_owner *owner, struct page *page)
 {
 	if (morsel_frame_is_large(page))
@@ -76,7 +90,9 @@ static void ram_free(struct morsel_owner *owner, struct page *page)
 		morsel_page_free(page);
 }
 
-static const struct morsel_source_ops ram_ops = { .alloc = ram_alloc, .free = ram_free };
+static const struct morsel_source_ops ram_ops = {
+	.alloc = ram_alloc, .alloc_uncleared = ram_alloc_uncleared, .free = ram_free,
+};
 
 struct morsel_source morsel_ram = { .ops = &ram_ops };
 

@@ -24,6 +24,7 @@ struct morsel_source;
 /**
  * struct morsel_source_ops - where frames come from: RAM, a pool, a region or a device
  * @alloc: a cleared frame for an index, or an error pointer. The store has been charged.
+ * @alloc_uncleared: optional; the same for a frame that the caller overwrites
  * @free: the reverse. Something may still refer to the page.
  * @alloc_huge: optional; the first of 512 aligned frames that are freed one by one, or NULL
  * @alloc_table: optional; a constructed table of zeroes, or an error pointer. Such tables count
@@ -34,6 +35,7 @@ struct morsel_source;
  */
 struct morsel_source_ops {
 	struct page *(*alloc)(struct morsel_owner *owner, u64 index);
+	struct page *(*alloc_uncleared)(struct morsel_owner *owner, u64 index);
 	void (*free)(struct morsel_owner *owner, struct page *page);
 	struct page *(*alloc_huge)(struct morsel_owner *owner, u64 index);
 	struct page *(*alloc_table)(struct morsel_source *source, unsigned int order);

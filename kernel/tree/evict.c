@@ -48,14 +48,16 @@ static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 fi
 /* Let go of @leaf and the frames in it, unless nobody else holds it: then return true. */
 bool morsel_leaf_leave(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
 {
-	u64 index, frames = 0;
+	u64 *slots = morsel_table_slots(leaf), frames = 0;
+	unsigned int i;
 
 	/* First, as the frames may be freed once we no longer hold their table. */
-	for (index = first; index < first + MORSEL_SLOTS; index++) {
-		struct morsel_node frame = morsel_table_child(leaf, index);
+	for (i = 0; i < MORSEL_SLOTS; i++) {
+		/* Pairs with morsel_node_fill(). */
+		struct morsel_node frame = { smp_load_acquire(&slots[i]), 0 };
 
 		if (frame.entry) {
-			morsel_frame_disown(tree, index, frame);
+			morsel_frame_disown(tree, first + i, frame);
 			frames++;
 		}
 	}

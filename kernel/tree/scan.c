@@ -4,10 +4,11 @@
 
 u64 morsel_leaf_count(struct morsel_node leaf)
 {
-	u64 index, frames = 0;
+	u64 *slots = morsel_table_slots(leaf), frames = 0;
+	unsigned int i;
 
-	for (index = 0; index < MORSEL_SLOTS; index++)
-		frames += !!morsel_table_child(leaf, index).entry;
+	for (i = 0; i < MORSEL_SLOTS; i++)
+		frames += READ_ONCE(slots[i]) & MORSEL_ENTRY_PRESENT;
 	return frames;
 }
 

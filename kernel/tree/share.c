@@ -2,7 +2,7 @@
 /* Counting the holders of leaf tables and frames, and getting one's own again. */
 #include "tree/share.h"
 
-static u64 state_of(struct morsel_node node)
+static __always_inline u64 state_of(struct morsel_node node)
 {
 	/* Pairs with node_put(): who finds itself alone finds the others done. */
 	return smp_load_acquire(morsel_node_state(node));
@@ -132,13 +132,18 @@ bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf)
 	return alone;
 }
 
-void morsel_frame_get(struct morsel_node frame)
+static __always_inline void frame_get(u64 entry)
 {
-	u64 state;
+	u64 *word = morsel_node_state((struct morsel_node){ entry, 0 }), state;
 
 	do {
-		state = state_of(frame);
-	} while (cmpxchg(morsel_node_state(frame), state, state + 1) != state);
+		state = READ_ONCE(*word);
+	} while (cmpxchg(word, state, state + 1) != state);
+}
+
+void morsel_frame_get(struct morsel_node frame)
+{
+	frame_get(frame.entry);
 }
 
 /* Let go of @frame, which has left @tree at @index and is mapped there no more. */
@@ -156,8 +161,7 @@ int morsel_frame_duplicate(struct morsel_tree *tree, u64 index, struct morsel_no
 			   bool paid)
 {
 	struct morsel_node copy = { .order = 0 };
-	int err = paid ? morsel_node_alloc_paid(tree, index, &copy) :
-			 morsel_node_alloc(tree, index, &copy);
+	int err = morsel_frame_alloc_uncleared(tree, index, &copy, paid);
 
 	if (err)
 		return err;
@@ -278,6 +282,23 @@ static u64 leaf_copy_entry(struct morsel_tree *tree, struct morsel_node leaf, u6
 	return frame.entry;
 }
 
+/* Fill the empty @copy from @leaf, all of whose frames are read-only. */
+static void leaf_copy_protected(struct morsel_node copy, struct morsel_node leaf)
+{
+	u64 *to = morsel_table_slots(copy), *from = morsel_table_slots(leaf);
+	unsigned int i;
+
+	for (i = 0; i < MORSEL_SLOTS; i++) {
+		/* Pairs with morsel_node_fill(). */
+		u64 entry = smp_load_acquire(&from[i]);
+
+		if (entry) {
+			frame_get(entry);
+			to[i] = entry;
+		}
+	}
+}
+
 /*
  * Make the leaf table at @index the tree's own, and not exposed. Unless it was the tree's own
  * and can be protected, this replaces it, and needs the same exclusion as evicting from it.
@@ -303,7 +324,9 @@ int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index)
 		return err;
 	}
 
-	for (index = first; index < first + MORSEL_SLOTS; index++)
+	if (is_protected)
+		leaf_copy_protected(copy, leaf);
+	for (index = first; !is_protected && index < first + MORSEL_SLOTS; index++)
 		*morsel_table_slot(copy, index) = leaf_copy_entry(tree, leaf, index,
 								  morsel_table_child(copy, index));
 	morsel_tree_persist(tree, morsel_table_slots(copy), MORSEL_NODE_SIZE);

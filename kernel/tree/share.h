@@ -39,19 +39,14 @@ enum morsel_promise {
 
 /* What tree/ needs from a source of frames, to share them. */
 
-/* A word of tree/'s own beside each frame and leaf table; zero in a new one. */
-u64 *morsel_node_state(struct morsel_node node);
 /* @tree has gained or lost nodes without their being allocated or freed. */
 void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta);
 /* morsel_node_alloc() in the place of a node that @tree pays for: a full store permits it. */
 int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_node *node);
-/* @tree is about to let go of @frame, which may live on in another. */
-void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+/* Either of the two for a frame that the caller overwrites, and so need not be cleared. */
+int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+				 bool paid);
 int morsel_frame_copy(struct morsel_node to, struct morsel_node from);
-/* Whether something may still write to @frame that no entry can stop. */
-bool morsel_frame_is_pinned(struct morsel_node frame);
-/* Whether @tree had @frame at @index when it was last writable, and has kept it since. */
-bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame);
 /* Whether the copies of its shared frames have been paid for. */
 bool morsel_tree_is_covered(struct morsel_tree *tree);
 /* Whether a process that pins pages may have had @leaf attached. */
@@ -106,5 +101,19 @@ struct morsel_clone {
 
 int morsel_clone_prepare(struct morsel_clone *clone);
 int morsel_clone_commit(struct morsel_clone *clone);
+
+/* These hooks run for each entry of a leaf table, so frames/ has them inline. */
+#ifdef MORSEL_PLATFORM_HAS_PAGES
+#include "frames/frames.h"
+#else
+/* A word of tree/'s own beside each frame and leaf table; zero in a new one. */
+u64 *morsel_node_state(struct morsel_node node);
+/* Whether something may still write to @frame that no entry can stop. */
+bool morsel_frame_is_pinned(struct morsel_node frame);
+/* Whether @tree had @frame at @index when it was last writable, and has kept it since. */
+bool morsel_frame_is_home(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+/* @tree is about to let go of @frame, which may live on in another. */
+void morsel_frame_disown(struct morsel_tree *tree, u64 index, struct morsel_node frame);
+#endif
 
 #endif /* MORSEL_TREE_SHARE_H */

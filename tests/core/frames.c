@@ -168,6 +168,16 @@ int morsel_node_alloc_paid(struct morsel_tree *tree, u64 index, struct morsel_no
 	return morsel_node_alloc(tree, index, node);
 }
 
+int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+				 bool paid)
+{
+	int err = morsel_node_alloc(tree, index, frame);
+
+	if (!err)
+		frames_data(frame->entry)->contents = UNLIMITED;
+	return err;
+}
+
 void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta)
 {
 	struct morsel_owner *owner = tree->owner;

@@ -19,6 +19,7 @@ typedef long long s64;
 #define __printf(text, first)	__attribute__((format(printf, text, first)))
 
 #define MORSEL_PHYS_MASK	0x000ffffffffff000ULL
+#define MORSEL_PLATFORM_HAS_PAGES
 
 /* In device.c. */
 void *morsel_phys_to_virt(u64 phys);

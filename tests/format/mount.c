@@ -81,6 +81,12 @@ int morsel_node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 	expect(!"mounting populates");
 }
 
+int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct morsel_node *frame,
+				 bool paid)
+{
+	expect(!"mounting allocates a frame");
+}
+
 int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
 {
 	expect(!"mounting copies a frame");
