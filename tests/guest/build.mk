@@ -18,14 +18,16 @@ host_has = $(shell test -w /dev/kvm && grep -qwE '$(1)' /proc/cpuinfo && echo ye
 IS_6_12 = $(filter stock debug 6.12%,$(KERNEL))
 IS_BUILT = $(filter %debug 7.0,$(KERNEL))
 skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
-	$(if $(findstring numa=,$(1)),,nodes.*) \
+	$(if $(findstring numa=,$(1)),,nodes.* heap_nodes.*) \
+	$(if $(findstring unnamed_mib,$(1)),,heap_limits.no_store_*) \
 	$(if $(findstring --paging 4,$(1)),orders.*order_4*) \
-	$(if $(IS_6_12),guards.* private.a_guard_*,$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
+	$(if $(IS_6_12),$(OF_GUARDS),$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
 	$(if $(filter 6.18,$(KERNEL)),revoking_pins.a_direct_read_*@pmem) \
 	$(if $(filter %-rt,$(KERNEL)),$(OF_HUGE) $(OF_HUGE:%=%@pmem) kvm.* nodes.*) \
 	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
 	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
-	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,mappings.protection_keys*))
+	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,*.protection_keys*))
+OF_GUARDS := guards.* private.a_guard_* heap_protection.a_guard_*
 NOT_BUILT := mounting.hibernation_* private.a_uprobe_* worn.*_device_mapper_*
 WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
 OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does
@@ -47,7 +49,7 @@ ON_PMEM := '!*@tmpfs' '!*@huge' '!*[!@]????'
 OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 'fuzz_*' 'grant*' \
 	'huge*' 'lowering.*' 'mounting.*' 'placement.*' 'pools.*' 'revoking*' 'routes.*' \
 	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
-	'*.interfaces_*'
+	'*.interfaces_*' 'heap*' '*_heap'
 
 # Slow tests of accounting, waiting and I/O, which some boots of a kernel leave to the others.
 NO_SLOW := $(if $(ONLY),,'!access.*' '!backing.*' '!batches.*' '!copies.*' '!placement.*' \
@@ -55,6 +57,10 @@ NO_SLOW := $(if $(ONLY),,'!access.*' '!backing.*' '!batches.*' '!copies.*' '!pla
 
 # As for a process with a global ASID, or with a device bound to it.
 LINUX_FLUSHES := --module linux_flushes=1
+
+# The guest with two nodes also has little room for unnamed morsels, which a heap must exceed.
+SMALL_STORE := --module unnamed_mib=8
+OF_NODES := 'nodes.*' 'heap_nodes.*' 'heap_limits.no_store_*'
 
 ifeq ($(FEATURES),none)
 test-guest: all $(SUITE) module
@@ -69,7 +75,7 @@ test-guest: all $(SUITE) module
 	$(call run_suite,--paging 4 --pti $(LINUX_FLUSHES),4,10,$(IN_MEMORY))
 	$(call run_suite,--paging 5 --pmem 256M,7,10,$(ON_PMEM))
 	$(if $(ONLY),,$(call run_suite,--memory 2G --append kernelcore=700M,9,10,'zones.*'))
-	$(if $(ONLY),,$(call run_suite,--append numa=fake=2,10,10,'nodes.*'))
+	$(if $(ONLY),,$(call run_suite,--append numa=fake=2 $(SMALL_STORE),10,10,$(OF_NODES)))
 endif
 
 # On the device, only the tests of persistence, snapshots and stress: the rest take too long.

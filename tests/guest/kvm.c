@@ -6,7 +6,7 @@
 #include <linux/fs.h>
 #include <linux/kvm.h>
 
-#include "huge.h"
+#include "heap.h"
 #include "interface.h"
 #include "lending.h"
 
@@ -167,6 +167,59 @@ TEST_LIKE_TMPFS(a_guest_sees_private_copies)
 		EQUAL(peek(ram + 2 * PAGE), 'g');
 		EQUAL(byte_at(fd, PAGE) + byte_at(fd, 2 * PAGE), 2 * 'f');
 	}
+}
+
+/* Through copy on write, MADV_DONTNEED, mprotect() and munmap() of the page at @at. */
+static void follow_heap(struct guest *guest, char *ram, size_t at)
+{
+	pid_t child;
+
+	OK(run(guest, STORE, at, 'a'));
+	OK(run(guest, STORE, at + PAGE, 'a'));
+	child = spawn_stopped();
+	if (!child) {
+		EQUAL(peek(ram + at), 'a');
+		EQUAL(peek(ram + at + PAGE), 'a');
+		ram[at] = 'c';
+		_exit(0);
+	}
+	OK(run(guest, STORE, at, 'b'));
+	EQUAL(peek(ram + at), 'b');
+	/* It has the shared frame mapped when the process's write replaces that. */
+	EQUAL(run(guest, LOAD, at + PAGE, 0), 'a');
+	ram[at + PAGE] = 'p';
+	EQUAL(run(guest, LOAD, at + PAGE, 0), 'p');
+	resume(child);
+	EQUAL(run(guest, LOAD, at, 0), 'b');
+
+	OK(madvise(ram + at, PAGE, MADV_DONTNEED));
+	EQUAL(run(guest, LOAD, at, 1), 0);
+	ram[at] = 'd';
+	EQUAL(run(guest, LOAD, at, 0), 'd');
+	OK(mprotect(ram + at, PAGE, PROT_READ));
+	FAILS(run(guest, STORE, at, 'x'), EFAULT);
+	OK(munmap(ram + at, PAGE));
+	FAILS(run(guest, LOAD, at, 0), EFAULT);
+	heap_at(ram + at, PAGE);
+	EQUAL(run(guest, LOAD, at, 1), 0);
+	EQUAL(run(guest, LOAD, at + PAGE, 0), 'p');
+}
+
+TEST_VOLATILE(a_guest_follows_a_heap)
+{
+	char *ram = heap_at(heap_site(), RAM);
+	struct guest guest = boot(ram);
+
+	stamp(ram, SLOT_AT(2), PAGE, OLD);
+	follow_heap(&guest, ram, PAGE);
+	follow_heap(&guest, ram, SLOT_AT(1) + PAGE);
+
+	/* The guest has read zeroes where there was no frame. */
+	EQUAL(run(&guest, LOAD, SLOT_AT(2), 1), 0);
+	EQUAL(run(&guest, LOAD, SLOT_AT(2) + PAGE, 1), 0);
+	follow_heap(&guest, ram, SLOT_AT(2) + 8 * PAGE);
+	ram[SLOT_AT(2)] = 'z';
+	EQUAL(run(&guest, LOAD, SLOT_AT(2), 0), 'z');
 }
 
 TEST(a_guest_follows_a_huge_leaf)
