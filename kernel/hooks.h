@@ -17,6 +17,9 @@
 
 #define MORSEL_HAS_BATCH	IS_ENABLED(CONFIG_MORSELFS_batch)
 #define MORSEL_HAS_GRANT	IS_ENABLED(CONFIG_MORSELFS_grant)
+/* Heaps tell mremap() from munmap() by a field that comes with the locks of VMAs. */
+#define MORSEL_HAS_HEAP		\
+	(IS_ENABLED(CONFIG_MORSELFS_heap) && IS_ENABLED(CONFIG_PER_VMA_LOCK))
 #define MORSEL_HAS_HUGE		IS_ENABLED(CONFIG_MORSELFS_huge)
 #define MORSEL_HAS_PLACEMENT	IS_ENABLED(CONFIG_MORSELFS_placement)
 #define MORSEL_HAS_PMEM		IS_ENABLED(CONFIG_MORSELFS_pmem)
@@ -25,8 +28,12 @@
 struct morsel;
 struct morsel_fault;
 struct morsel_grant;
+struct morsel_heap;
 struct morsel_lock;
 struct morsel_store;
+struct mm_struct;
+struct mmu_notifier_range;
+struct vm_area_struct;
 
 /* batch/ */
 void morsel_batch_stat(struct morsel *morsel, struct morsel_stat *stat);
@@ -35,6 +42,17 @@ void morsel_batch_stat(struct morsel *morsel, struct morsel_stat *stat);
 void morsel_grant_destroy(struct inode *inode);
 void morsel_grant_mark_mapped(struct morsel_grant *grant);
 bool morsel_grant_is_below(struct morsel_grant *grant, struct morsel_grant *above);
+
+/* heap/ */
+int morsel_heaps_init(void);
+void morsel_heaps_exit(void);
+unsigned long morsel_heap_get_unmapped_area(struct file *file, unsigned long hint,
+					    unsigned long len, unsigned long pgoff,
+					    unsigned long flags);
+int morsel_heap_mmap(struct file *file, struct vm_area_struct *vma);
+bool morsel_heap_invalidate(struct morsel_heap *heap, const struct mmu_notifier_range *range);
+void morsel_heap_account(struct mm_struct *mm, unsigned int order, long nodes);
+void morsel_heap_destroy(struct morsel_heap *heap);
 
 /* huge/: the morsel has huge leaves */
 int morsel_huge_init(struct morsel *morsel, u32 mode);

@@ -35,9 +35,12 @@ static int __init morselfs_init(void)
 	err = morselfs_inodes_init();
 	if (err)
 		goto out_counters;
-	err = morsel_processes_init();
+	err = MORSEL_HAS_HEAP ? morsel_heaps_init() : 0;
 	if (err)
 		goto out_inodes;
+	err = morsel_processes_init();
+	if (err)
+		goto out_heaps;
 	err = morsel_blanks_init();
 	if (err)
 		goto out_processes;
@@ -53,6 +56,9 @@ out_blanks:
 	morsel_blanks_exit();
 out_processes:
 	morsel_processes_exit();
+out_heaps:
+	if (MORSEL_HAS_HEAP)
+		morsel_heaps_exit();
 out_inodes:
 	morselfs_inodes_exit();
 out_counters:
@@ -72,6 +78,8 @@ static void __exit morselfs_exit(void)
 	morselfs_unnamed_exit();
 	morsel_blanks_exit();
 	morsel_processes_exit();
+	if (MORSEL_HAS_HEAP)
+		morsel_heaps_exit();
 	morselfs_inodes_exit();
 	morsel_counters_exit();
 	if (MORSEL_HAS_PMEM)

@@ -20,7 +20,7 @@ static int pool_fill(struct morsel_pool *pool)
 
 	for (i = 0; i < pool->source.prepaid && !fatal_signal_pending(current); i++) {
 		/* Asking for too much is an error, and no reason to kill anyone. */
-		page = morsel_page_alloc(__GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+		page = morsel_page_alloc(MORSEL_NODE_GFP | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 		if (!page)
 			break;
 		morsel_bundle_give(&pool->free, &bundle, morsel_page_link(page));
@@ -70,7 +70,7 @@ struct page *morsel_pool_replace_lost(struct morsel_pool *pool)
 
 	if (atomic_long_dec_if_positive(&pool->lost) < 0)
 		return ERR_PTR(-ENOBUFS);
-	page = morsel_page_alloc(0);
+	page = morsel_page_alloc(MORSEL_NODE_GFP);
 	if (!page)
 		atomic_long_inc(&pool->lost);
 	return page ?: ERR_PTR(-ENOMEM);

@@ -113,6 +113,31 @@ static inline bool morsel_mmap_is_write_locked(struct mm_struct *mm)
 #endif
 }
 
+/* Whether it is the current task that holds mmap_lock for writing. */
+static inline bool morsel_is_mmap_writer(struct mm_struct *mm)
+{
+#ifdef CONFIG_PREEMPT_RT
+	unsigned long owner = (unsigned long)READ_ONCE(mm->mmap_lock.rwbase.rtmutex.owner);
+#else
+	unsigned long owner = atomic_long_read(&mm->mmap_lock.owner);
+#endif
+
+	/* The low bits are flags. A reader may be the owner too. */
+	return morsel_mmap_is_write_locked(mm) && (owner & ~3UL) == (unsigned long)current;
+}
+
+/* Whether munmap() or MAP_FIXED is removing @vma, which may still be in the tree. */
+static inline bool morsel_vma_is_detached(struct vm_area_struct *vma)
+{
+#if !defined(CONFIG_PER_VMA_LOCK)
+	return false;
+#elif defined(MORSEL_HAVE_VMA_REFCNT)
+	return !refcount_read(&vma->vm_refcnt);
+#else
+	return vma->detached;
+#endif
+}
+
 /*
  * Zap a range of @mm that has no copied page, through a stand-in for a VMA. May sleep.
  *

@@ -13,6 +13,7 @@ static struct kobj_attribute counter_files[MORSEL_NR_COUNTERS];
 
 static const char * const counter_names[MORSEL_NR_COUNTERS] = {
 	[MORSEL_MORSELS]	= "morsels",
+	[MORSEL_HEAPS]		= "heaps",
 	[MORSEL_FRAMES]		= "frames",
 	[MORSEL_TABLES]		= "tables",
 	[MORSEL_MIRROR_TABLES]	= "mirror_tables",

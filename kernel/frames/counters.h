@@ -8,6 +8,7 @@
 enum morsel_counter {
 	/* What exists now: all zero when the module is idle. */
 	MORSEL_MORSELS,
+	MORSEL_HEAPS,
 	MORSEL_FRAMES,
 	MORSEL_TABLES,
 	MORSEL_MIRROR_TABLES,

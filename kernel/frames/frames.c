@@ -34,6 +34,8 @@ static void owner_add(struct morsel_tree *tree, unsigned int order, long nodes)
 		atomic_long_add(nodes, tree->is_mirror ? &owner->mirror_tables : &owner->tables);
 	else
 		atomic_long_add(nodes, &owner->frames);
+	if (MORSEL_HAS_HEAP && owner->mm)
+		morsel_heap_account(owner->mm, order, nodes);
 }
 
 /* The store has been charged, and is refunded if this fails. */
@@ -80,7 +82,7 @@ static int node_alloc(struct morsel_tree *tree, u64 index, struct morsel_node *n
 	int err;
 
 	if (node->order) {
-		err = morsel_table_alloc(table_source(tree), node);
+		err = morsel_table_alloc(table_source(tree), node, tree->owner->gfp);
 		if (err)
 			store_add(tree, node->order, -1);
 		else

@@ -17,6 +17,8 @@
  * @source: of the frames: the store's, or a pool. It changes only while the morsel has none.
  * @mapping: of the file
  * @name: what each frame has in folio->mapping, which gives futexes their key; usually @mapping
+ * @mm: the process, if the morsel is its heap; that counts the nodes as its own
+ * @gfp: for nodes in RAM
  * @placement: the state of placement/, or NULL
  * @growing_to: the index up to which the call that holds i_rwsem is populating, or 0
  * @may_be_pinned: a process that pins pages has had tables attached since a snapshot of the
@@ -33,6 +35,8 @@ struct morsel_owner {
 	struct morsel_source *source;
 	struct address_space *mapping;
 	struct address_space *name;
+	struct mm_struct *mm;
+	gfp_t gfp;
 	struct morsel_placement_state *placement;
 	pgoff_t growing_to;
 	bool may_be_pinned;
@@ -118,9 +122,9 @@ void morsel_folio_prepare(struct folio *folio);
 void morsel_folio_enter(struct folio *folio);
 void morsel_folio_leave(struct folio *folio);
 void morsel_folio_munlock(struct folio *folio);
-struct page *morsel_page_alloc(gfp_t extra);
+struct page *morsel_page_alloc(gfp_t gfp);
 void morsel_page_free(struct page *page);
-int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table);
+int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table, gfp_t gfp);
 void morsel_table_free(struct morsel_source *source, struct morsel_node table);
 int morsel_sentinels_init(void);
 void morsel_sentinels_exit(void);

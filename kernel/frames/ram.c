@@ -42,7 +42,8 @@ void morsel_folio_munlock(struct folio *folio)
 		zone_stat_sub_folio(folio, NR_MLOCK);
 }
 
-static __always_inline struct page *page_alloc(gfp_t gfp)
+/* A page that is fit to be a frame, charged to the cgroup but to no store; or NULL. */
+struct page *morsel_page_alloc(gfp_t gfp)
 {
 	struct folio *folio = folio_alloc(gfp | __GFP_HARDWALL, 0);
 
@@ -50,12 +51,6 @@ static __always_inline struct page *page_alloc(gfp_t gfp)
 		return NULL;
 	morsel_folio_enter(folio);
 	return &folio->page;
-}
-
-/* A cleared page that is fit to be a frame, charged to the cgroup but to no store; or NULL. */
-struct page *morsel_page_alloc(gfp_t extra)
-{
-	return page_alloc(MORSEL_NODE_GFP | extra);
 }
 
 void morsel_page_free(struct page *page)
@@ -70,7 +65,7 @@ static struct page *ram_alloc(struct morsel_owner *owner, u64 index)
 
 	if (MORSEL_HAS_PLACEMENT && READ_ONCE(owner->placement))
 		page = morsel_bulk_alloc(owner);
-	return page ?: morsel_page_alloc(0) ?: ERR_PTR(-ENOMEM);
+	return page ?: morsel_page_alloc(READ_ONCE(owner->gfp)) ?: ERR_PTR(-ENOMEM);
 }
 
 static struct page *ram_alloc_uncleared(struct morsel_owner *owner, u64 index)
@@ -79,7 +74,7 @@ static struct page *ram_alloc_uncleared(struct morsel_owner *owner, u64 index)
 
 	if (MORSEL_HAS_PLACEMENT && READ_ONCE(owner->placement))
 		page = morsel_bulk_alloc(owner);
-	return page ?: page_alloc(MORSEL_NODE_GFP & ~__GFP_ZERO) ?: ERR_PTR(-ENOMEM);
+	return page ?: morsel_page_alloc(READ_ONCE(owner->gfp) & ~__GFP_ZERO) ?: ERR_PTR(-ENOMEM);
 }
 
 static void ram_free(struct morsel_owner *owner, struct page *page)
@@ -97,17 +92,17 @@ static const struct morsel_source_ops ram_ops = {
 struct morsel_source morsel_ram = { .ops = &ram_ops };
 
 /* A table of zeroes, from @source if that has tables. */
-int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table)
+int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table, gfp_t gfp)
 {
 	bool in_ram = !source->ops->alloc_table;
 	struct page *page;
 
-	page = in_ram ? alloc_page(MORSEL_NODE_GFP) :
+	page = in_ram ? alloc_page(gfp) :
 			source->ops->alloc_table(source, table->order);
 	if (IS_ERR_OR_NULL(page))
 		return page ? PTR_ERR(page) : -ENOMEM;
 	if (in_ram) {
-		if (!morsel_table_construct(page, table->order == 1, GFP_KERNEL_ACCOUNT)) {
+		if (!morsel_table_construct(page, table->order == 1, gfp)) {
 			put_page(page);
 			return -ENOMEM;
 		}
@@ -146,7 +141,7 @@ int __init morsel_sentinels_init(void)
 	for (order = 2; order < MORSEL_MAX_ORDER; order++) {
 		struct morsel_node sentinel = { .order = order };
 
-		if (morsel_table_alloc(&morsel_ram, &sentinel)) {
+		if (morsel_table_alloc(&morsel_ram, &sentinel, MORSEL_NODE_GFP)) {
 			morsel_sentinels_exit();
 			return -ENOMEM;
 		}

@@ -153,6 +153,8 @@ static const struct file_operations device_operations = {
 	.owner		= THIS_MODULE,
 	.unlocked_ioctl	= morselfs_device_ioctl,
 	.compat_ioctl	= compat_ptr_ioctl,
+	.mmap		= MORSEL_HAS_HEAP ? morsel_heap_mmap : NULL,
+	.get_unmapped_area = MORSEL_HAS_HEAP ? morsel_heap_get_unmapped_area : NULL,
 };
 
 /* Open to all, like /dev/shm: the store's size and cgroups are the limits. */

@@ -43,8 +43,8 @@ static unsigned long place_fixed(struct file *file, unsigned long want, unsigned
 }
 
 /* Line the mapping up with the largest slot that it can fill, if there is room. */
-static unsigned long place_aligned(struct file *file, unsigned long hint, unsigned long len,
-				   unsigned long pgoff, unsigned long flags)
+unsigned long morsel_get_aligned_area(struct file *file, unsigned long hint, unsigned long len,
+				      unsigned long pgoff, unsigned long flags)
 {
 	unsigned long offset = pgoff << PAGE_SHIFT;
 	unsigned int order;
@@ -84,6 +84,6 @@ unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, un
 	addr = mm_get_unmapped_area(file, hint, len, pgoff, flags);
 	if (IS_ERR_VALUE(addr) || addr == (hint & PAGE_MASK) || len < PMD_SIZE)
 		return addr;
-	aligned = place_aligned(file, hint, len, pgoff, flags);
+	aligned = morsel_get_aligned_area(file, hint, len, pgoff, flags);
 	return IS_ERR_VALUE(aligned) ? addr : aligned;
 }

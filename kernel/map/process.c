@@ -28,6 +28,8 @@ static void free_ended(struct work_struct *work)
 	llist_for_each_entry_safe(process, next, llist_del_all(&ended), ended) {
 		disable_work_sync(&process->writer);
 		mmu_interval_notifier_remove(&process->notifier);
+		if (MORSEL_HAS_HEAP && process->heap)
+			morsel_heap_destroy(process->heap);
 		mutex_destroy(&process->lock);
 		kfree_rcu(process, rcu);
 		cond_resched();
@@ -67,11 +69,15 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 			       const struct mmu_notifier_range *range, unsigned long seq)
 {
 	struct morsel_process *process = container_of(notifier, struct morsel_process, notifier);
+	/* Pairs with morsel_heap_publish(). */
+	struct morsel_heap *heap = smp_load_acquire(&process->heap);
 	struct morsel_revocation *zap;
 	struct morsel_view *view;
 
 	if (READ_ONCE(process->announcer) == current)
 		return true;
+	if (MORSEL_HAS_HEAP && heap && !morsel_heap_invalidate(heap, range))
+		return false;
 	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, range->start, range->end);
 	if (view && morsel_view_ignores(view, range))

@@ -19,8 +19,9 @@
 struct morsel_revocation;
 
 /**
- * struct morsel_process - an address space that has had a view; it lasts until exit or exec
+ * struct morsel_process - an address space that has had a view or a heap, until exit or exec
  * @notifier: fires before Linux changes any entry of the process
+ * @heap: the state of heap/, or NULL; set once, with mmap_lock held for writing
  * @entry_lock: held for writing to attach and for reading to insert a private
  *	PTE, which would otherwise land in a table attached meanwhile
  * @lock: guards the views and their slots. The notifier takes it, so nothing reclaims under it.
@@ -38,6 +39,7 @@ struct morsel_revocation;
  */
 struct morsel_process {
 	struct mmu_interval_notifier notifier;
+	struct morsel_heap *heap;
 	struct rw_semaphore entry_lock;
 	struct mutex lock;	/* see above */
 	spinlock_t views_lock;	/* see above */
@@ -133,6 +135,8 @@ static inline bool morsel_vma_may_attach(struct vm_area_struct *vma)
 
 /* address.c */
 int morsel_set_address(struct morsel *morsel, u64 address);
+unsigned long morsel_get_aligned_area(struct file *file, unsigned long hint, unsigned long len,
+				      unsigned long pgoff, unsigned long flags);
 unsigned long morsel_get_unmapped_area(struct file *file, unsigned long hint, unsigned long len,
 				       unsigned long pgoff, unsigned long flags);
 
@@ -196,6 +200,7 @@ void morsel_view_renew(struct vm_area_struct *vma, bool is_new);
 /* vma.c */
 extern const struct vm_operations_struct morsel_shared_ops;
 extern const struct vm_operations_struct morsel_watching_ops, morsel_all_watching_ops;
+vm_fault_t morsel_no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last);
 bool morsel_vma_is_shared(struct vm_area_struct *vma);
 struct file *morsel_file_at(unsigned long addr, unsigned long len, pgoff_t *first);
 void morsel_vma_renew_view(struct mm_struct *mm, unsigned long addr);

@@ -81,7 +81,7 @@ static int renew_moved_view(struct vm_area_struct *vma)
 }
 
 /* Maps nothing, but lets Linux call ->fault() under the lock of the VMA alone. */
-static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
+vm_fault_t morsel_no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last)
 {
 	return 0;
 }
@@ -93,7 +93,7 @@ static vm_fault_t no_map_pages(struct vm_fault *vmf, pgoff_t first, pgoff_t last
 	.mremap		= renew_moved_view,		\
 	.name		= morsel_vma_name_if_dumped,	\
 	.fault		= morsel_fault,			\
-	.map_pages	= no_map_pages
+	.map_pages	= morsel_no_map_pages
 
 #define WATCHING_OPS					\
 	SHARED_OPS,					\
@@ -112,7 +112,7 @@ static const struct vm_operations_struct private_ops = {
 	.mremap		= renew_moved_view,
 	.name		= morsel_vma_name_if_dumped,
 	.fault		= morsel_fault,
-	.map_pages	= no_map_pages,
+	.map_pages	= morsel_no_map_pages,
 };
 
 bool morsel_vma_is_shared(struct vm_area_struct *vma)

@@ -22,6 +22,7 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	morsel->owner.store = store;
 	morsel->owner.source = store->source;
 	morsel->owner.mapping = mapping;
+	morsel->owner.gfp = MORSEL_NODE_GFP;
 	morsel->tree.owner = &morsel->owner;
 	morsel->mirror.owner = &morsel->owner;
 	morsel->mirror.is_mirror = true;

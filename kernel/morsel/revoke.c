@@ -26,19 +26,32 @@ void morsel_target_remove(struct morsel *morsel, struct morsel_target *target)
 	list_del(&target->link);
 }
 
-/* Zap the range in @mapping, which is the morsel's own or a target's. */
-void morsel_zap(struct morsel_revocation *revocation, struct address_space *mapping)
+/* Until morsel_zap_end(), the notifier takes each zap by this task for part of @revocation. */
+void morsel_zap_begin(struct morsel_revocation *revocation)
 {
 	struct hlist_bl_head *head = &zaps[hash_ptr(current, ZAP_BITS)];
 
 	hlist_bl_lock(head);
 	hlist_bl_add_head(&revocation->zapping, head);
 	hlist_bl_unlock(head);
-	unmap_mapping_pages(mapping, revocation->first, revocation->last - revocation->first + 1,
-			    revocation->flags & MORSEL_COWS);
+}
+
+void morsel_zap_end(struct morsel_revocation *revocation)
+{
+	struct hlist_bl_head *head = &zaps[hash_ptr(current, ZAP_BITS)];
+
 	hlist_bl_lock(head);
 	hlist_bl_del(&revocation->zapping);
 	hlist_bl_unlock(head);
+}
+
+/* Zap the range in @mapping, which is the morsel's own or a target's. */
+void morsel_zap(struct morsel_revocation *revocation, struct address_space *mapping)
+{
+	morsel_zap_begin(revocation);
+	unmap_mapping_pages(mapping, revocation->first, revocation->last - revocation->first + 1,
+			    revocation->flags & MORSEL_COWS);
+	morsel_zap_end(revocation);
 }
 
 /* For Linux's callbacks: the revocation of @morsel that has led to this one, or NULL. */

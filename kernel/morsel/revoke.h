@@ -56,6 +56,8 @@ struct morsel_target {
 
 void morsel_target_add(struct morsel *morsel, struct morsel_target *target);
 void morsel_target_remove(struct morsel *morsel, struct morsel_target *target);
+void morsel_zap_begin(struct morsel_revocation *revocation);
+void morsel_zap_end(struct morsel_revocation *revocation);
 void morsel_zap(struct morsel_revocation *revocation, struct address_space *mapping);
 struct morsel_revocation *morsel_current_zap(struct morsel *morsel);
 void morsel_revoke_targets(struct morsel *morsel, struct morsel_revocation *revocation);

@@ -127,7 +127,7 @@ void morsel_node_found(struct morsel_tree *tree, u64 index, struct morsel_node n
 		morsel_frame_name(tree->owner, index, page);
 }
 
-int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table)
+int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table, gfp_t gfp)
 {
 	table->entry = page_to_phys(block_alloc(NULL, 0)) | MORSEL_TABLE_BITS;
 	return 0;

@@ -11,6 +11,9 @@
 /* The entries of the top table that are for user space. */
 #define MORSEL_USER_TOP_SLOTS	KERNEL_PGD_BOUNDARY
 
+/* Marks a PTE that heap/ has copied into a table of the process. Linux ignores this bit. */
+#define MORSEL_PTE_COPIED	(1ULL << 56)
+
 extern u64 morsel_frame_bits;
 
 /* The order of the tables that the top table of a process points to. */
@@ -29,6 +32,18 @@ static inline u64 morsel_table_entry(phys_addr_t table)
 static inline u64 morsel_huge_entry(phys_addr_t start, bool on_device)
 {
 	return start | morsel_frame_bits | _PAGE_PSE | (on_device ? MORSEL_PAGE_DEVMAP : 0);
+}
+
+/* What a copied PTE has besides its address and the right to write. */
+static inline u64 morsel_copied_bits(pgprot_t prot)
+{
+	return pte_val(pfn_pte(0, prot)) | _PAGE_ACCESSED | _PAGE_SOFT_DIRTY | MORSEL_PTE_COPIED;
+}
+
+/* A swap entry may have any bit but the first set. */
+static inline bool morsel_pte_is_copied(u64 pte)
+{
+	return pte & _PAGE_PRESENT && pte & MORSEL_PTE_COPIED;
 }
 
 /* A private PTE after a write fault. */
