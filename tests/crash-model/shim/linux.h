@@ -18,10 +18,12 @@
 #define IS_ENABLED(CONFIG_VALUE)	(CONFIG_VALUE)
 #define CONFIG_MORSELFS_batch		0
 #define CONFIG_MORSELFS_grant		0
+#define CONFIG_MORSELFS_heap		0
 #define CONFIG_MORSELFS_huge		1
 #define CONFIG_MORSELFS_placement		0
 #define CONFIG_MORSELFS_pmem		1
 #define CONFIG_MORSELFS_window		0
+#define CONFIG_PER_VMA_LOCK		0
 #define MORSEL_CAN_HUGE			1
 #define MORSEL_PAGE_DEVMAP		1
 
@@ -36,6 +38,8 @@
 #define umode_t				u16
 #define fmode_t				u32
 #define gfp_t				u32
+#define GFP_KERNEL_ACCOUNT		0
+#define __GFP_ZERO			0
 #define kuid_t				u32
 #define kgid_t				u32
 #define spinlock_t			int
