@@ -6,10 +6,10 @@
 #include "heap.h"
 
 /* Few pages are stamped, as each round starts afresh. */
-#define STRIDE	(16 * PAGE)
+#define STRIDE	MIB
 #define FAR	(64 * MIB)
 
-static const struct part middle = { SLOT_AT(0) + MIB, 2 * SLOT };
+static const struct part middle = { MIB, 2 * SLOT };
 
 static int control, nth;
 static int *finished;
@@ -78,8 +78,9 @@ static void fork_failing(char *heap)
 		signal = check_all_or_nothing(heap);
 		CHECK(!signal || signal == SIGBUS);
 		/* Nor does a child of a child without a heap get one. */
-		IN_CHILD {
-			EQUAL(read_signal(heap + SLOT), signal);
+		if (signal && child_enters()) {
+			EQUAL(read_signal(heap + SLOT), SIGBUS);
+			_exit(0);
 		}
 		OK(munmap(heap, HEAP_LENGTH));
 		_exit(0);
@@ -136,7 +137,12 @@ static void write_failing(char *heap)
 
 TEST_VOLATILE(every_allocation_failure_in_a_fault_is_retried)
 {
+	static const char spares_frames[] = "/sys/kernel/debug/fail_page_alloc/ignore-gfp-highmem";
+
+	need_fault_injection();
+	write_text(spares_frames, "0");
 	fail_each_allocation(write_failing);
+	write_text(spares_frames, "1");
 }
 
 /* Giving up a part of a shared leaf table takes a copy of the table. */

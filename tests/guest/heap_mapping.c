@@ -115,6 +115,21 @@ TEST_VOLATILE(lazy_freeing_and_wiping_are_refused)
 	check_heap(heap, OLD);
 }
 
+/* The heap's faults then come while the file is locked. */
+TEST_VOLATILE(it_is_a_buffer_for_the_files_of_a_store)
+{
+	int fd = new_file(HEAP_LENGTH);
+	char *heap = stamped_heap(), *file = map(fd, HEAP_LENGTH, RW);
+	pid_t witness = spawn_witness(heap);
+
+	EQUAL(pwrite(fd, heap, HEAP_LENGTH, 0), HEAP_LENGTH);
+	check_heap(file, OLD);
+	stamp_heap(file, BY_PARENT);
+	EQUAL(pread(fd, heap, HEAP_LENGTH, 0), HEAP_LENGTH);
+	check_heap(heap, BY_PARENT);
+	resume(witness);
+}
+
 static void *fork_on_this_stack(void *stack)
 {
 	volatile char local[64 * KIB];

@@ -199,6 +199,29 @@ TEST_VOLATILE(parts_join_again_elsewhere)
 	EQUAL(counter("frames"), HEAP_PAGES);
 }
 
+/* Newer kernels move several VMAs in one call, and leave what lies in the gaps between them. */
+static void move_pieces(char *heap, const struct part *gap)
+{
+	char *to = heap_at(heap + FAR + PAGE, HEAP_LENGTH);
+
+	stamp(to + gap->start, gap->length, PAGE, BY_CHILD);
+	OK(munmap(heap + gap->start, gap->length));
+	OK(mprotect(heap, SLOT_AT(0) + MIB, PROT_READ));
+	if (mremap(heap, HEAP_LENGTH, HEAP_LENGTH, MOVE_TO, to) == to) {
+		check_around(to, gap);
+		check_stamps(to + gap->start, gap->length, PAGE, BY_CHILD);
+	} else {
+		EQUAL(errno, EFAULT);
+		check_around(heap, gap);
+	}
+	OK(munmap(to, HEAP_LENGTH));
+}
+
+TEST_VOLATILE(several_vmas_move_together_or_stay)
+{
+	on_each_side(move_pieces, &(struct part){ SLOT_AT(1) + MIB, EDGE });
+}
+
 /* The source and the destination lie in one slot, and the new VMA may merge with the old. */
 TEST_VOLATILE(pages_change_places_within_a_slot)
 {
