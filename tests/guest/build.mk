@@ -27,7 +27,7 @@ skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
 	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,*.protection_keys*))
-OF_GUARDS := guards.* private.a_guard_* heap_protection.a_guard_*
+OF_GUARDS := guards.* private.a_guard_* heap*.a_guard_*
 NOT_BUILT := mounting.hibernation_* private.a_uprobe_* worn.*_device_mapper_*
 WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
 OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does

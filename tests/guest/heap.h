@@ -20,6 +20,10 @@
 #define HEAP_LENGTH	(SLOT_AT(3) + EDGE)
 #define HEAP_PAGES	((long)(HEAP_LENGTH / PAGE))
 
+/* After writes to RUN in a row, a write fault takes in the rest of its aligned AHEAD. */
+#define RUN		(256 * KIB)
+#define AHEAD		(128 * KIB)
+
 /* Seeds of stamps, so far apart that no page's stamp is that of another page. */
 #define OLD		(1UL << 56)
 #define BY_PARENT	(2UL << 56)

@@ -47,6 +47,7 @@ static void *check_way_to_fork(void *function)
 			_exit(0);
 		join(child);
 		check_heap(heap, seed);
+		OK(munmap(heap, HEAP_LENGTH));
 	}
 	return NULL;
 }

@@ -142,10 +142,12 @@ TEST_VOLATILE(the_oom_killer_takes_the_larger_process)
 	}
 }
 
-/* The same path as the OOM reaper's. On our CPU, the child cannot exit before us. */
-TEST_VOLATILE(reaping_a_child_leaves_the_parent_alone)
+/*
+ * The same path as the OOM reaper's, which may not sleep, so a heap is freed only by the exit. On
+ * our CPU, the child cannot exit before us.
+ */
+TEST_VOLATILE(the_reaper_is_refused_and_does_no_harm)
 {
-	int flushes = OK(open("/sys/module/morselfs/parameters/linux_flushes", O_RDONLY));
 	char *heap = stamped_heap();
 
 	stay_on_this_cpu();
@@ -163,9 +165,7 @@ TEST_VOLATILE(reaping_a_child_leaves_the_parent_alone)
 		pidfd = OK(pidfd_open(child, 0));
 		OK(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
 		OK(kill(child, SIGKILL));
-		/* The reaper may not sleep, and Linux's own flush might. */
-		if (syscall(SYS_process_mrelease, pidfd, 0))
-			CHECK(errno == EAGAIN && byte_at(flushes, 0) == 'Y');
+		FAILS(syscall(SYS_process_mrelease, pidfd, 0), EAGAIN);
 		OK(sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 }));
 		check_killed(child);
 		EQUAL(counter("frames"), HEAP_PAGES);

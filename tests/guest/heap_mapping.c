@@ -77,10 +77,10 @@ TEST_VOLATILE(processes_that_share_a_descriptor_are_apart)
 	check_heap(site, BY_PARENT);
 }
 
-/* The tree is indexed by address, so it has to reach wherever a mapping can be. */
-TEST_VOLATILE(any_address_will_do)
+/* The tree is indexed by address, and ends at 256 TiB. */
+TEST_VOLATILE(any_address_in_the_tree_will_do)
 {
-	char * const sites[] = { (char *)MIB, (char *)(TIB - MIB), (char *)((1UL << 52) - MIB) };
+	char * const sites[] = { (char *)MIB, (char *)(TIB - MIB), (char *)(256 * TIB - 2 * SLOT) };
 	size_t count = ARRAY_SIZE(sites) - !has_five_levels();
 	char *vast = (char *)OK(try_heap(NULL, 8 * TIB, RW, MAP_NORESERVE));
 
@@ -101,6 +101,30 @@ TEST_VOLATILE(any_address_will_do)
 	check_stamps(vast, PAGE, PAGE, OLD);
 	for (size_t at = 200 * GIB + PAGE; at < 8 * TIB; at += 200 * GIB + PAGE)
 		check_zeroes(vast + at, PAGE);
+}
+
+TEST_VOLATILE(it_cannot_reach_beyond_the_tree)
+{
+	char *end = (char *)(256 * TIB), *heap = stamped_heap();
+
+	FAILS(try_heap(end - PAGE, 2 * PAGE, RW, MAP_FIXED), ENOMEM);
+	FAILS(try_heap((void *)(1UL << 52), PAGE, RW, MAP_FIXED), ENOMEM);
+	CHECK(mremap(heap, HEAP_LENGTH, HEAP_LENGTH, MOVE_TO, end - SLOT) == MAP_FAILED);
+	check_heap(heap, OLD);
+	if (!has_five_levels())
+		return;
+
+	/* Linux does not ask before it grows a mapping in place. */
+	heap = heap_at(end - PAGE, PAGE);
+	*heap = 'h';
+	EQUAL(mremap(heap, PAGE, 2 * SLOT, 0), heap);
+	IN_CHILD {
+		EQUAL(read_signal(end), SIGBUS);
+		EQUAL(peek(heap), 'h');
+	}
+	EQUAL(write_signal(end), SIGBUS);
+	OK(munmap(heap, 2 * SLOT));
+	EQUAL(counter("frames"), HEAP_PAGES);
 }
 
 /* An allocator falls back to MADV_DONTNEED, and a generator of random numbers to getpid(). */

@@ -299,6 +299,21 @@ TEST_VOLATILE(a_pin_follows_mremap_and_outlasts_mprotect)
 	unpin(&pin);
 }
 
+TEST_VOLATILE(a_pin_ahead_of_a_run_of_writes_stays)
+{
+	char *heap = stamped_heap(), *pinned = heap + SLOT_AT(0) + RUN + 4 * PAGE;
+	pid_t witness;
+	struct pin pin;
+
+	pin_buffer(&pin, pinned);
+	witness = spawn_witness(heap);
+	stamp(heap, pinned - heap, PAGE, BY_PARENT);
+	check_pinned_stamps(&pin, OLD + (pinned - heap));
+	check_coherent(&pin, pinned);
+	resume(witness);
+	unpin(&pin);
+}
+
 TEST_VOLATILE(a_pin_keeps_the_frames_that_the_heap_gives_up)
 {
 	char *heap = stamped_heap();

@@ -358,6 +358,8 @@ static void guard(struct worker *worker)
 	if (!has_guard_regions() || !range.count)
 		return;
 	announce(worker, 0, range);
+	/* A guard alone discards only what is mapped. */
+	OK(madvise(memory, bytes(range), MADV_DONTNEED));
 	OK(madvise(memory, bytes(range), GUARD_INSTALL));
 	EQUAL(read_signal(memory + pick(worker, bytes(range))), SIGSEGV);
 	OK(madvise(memory, bytes(range), GUARD_REMOVE));
