@@ -93,6 +93,9 @@ void *morsel_attach(int fd, uint32_t rights, const struct morsel_attach_options 
 		    size_t *length);
 int morsel_detach(void *address, size_t length);
 
+/* Map private memory that is cheap to fork. @prot and @flags are those of mmap(). */
+void *morsel_map_heap(void *address, size_t length, int prot, int flags);
+
 /* Make writes to a persistent morsel durable. */
 void morsel_persist(const void *address, size_t length);
 

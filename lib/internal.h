@@ -15,6 +15,11 @@
 #define MADV_POPULATE_WRITE	23
 #endif
 
+/* Likewise of Linux 4.17. */
+#ifndef MAP_FIXED_NOREPLACE
+#define MAP_FIXED_NOREPLACE	0x100000
+#endif
+
 #define MORSEL_FRAME_SIZE	4096
 
 static inline uint64_t morsel_pages(uint64_t bytes)
@@ -30,6 +35,18 @@ static inline uint64_t morsel_pages(uint64_t bytes)
 #define MORSEL_ONLY_MORSELFS \
 	(&(struct morsel_create_options){ .size = sizeof(struct morsel_create_options), \
 					  .flags = MORSEL_NO_FALLBACK })
+
+/* The flags of mmap() that a heap takes. */
+#define MORSEL_HEAP_FLAGS \
+	(MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | \
+	 MAP_POPULATE)
+
+/* Whether the @flags of mmap() insist on an @address that no heap mapping can have. */
+static inline bool morsel_is_misplaced(void *address, int flags)
+{
+	return (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) &&
+	       (!address || (uintptr_t)address % MORSEL_FRAME_SIZE);
+}
 
 /* Every function here that can fail does as the public ones do, naming @object. */
 

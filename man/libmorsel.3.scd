@@ -73,6 +73,9 @@ Descriptors close on exec unless *MORSEL_INHERIT* is given.
 *morsel_attach*(3), *morsel_detach*(3)
 	Map and unmap a morsel.
 
+*morsel_map_heap*(3)
+	Map private memory that is cheap to fork.
+
 *morsel_persist*(3)
 	Make writes to a persistent morsel durable.
 

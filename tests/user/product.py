@@ -143,6 +143,7 @@ attach = bind(
     "attach", c_int, c_uint32, POINTER(AttachOptions), POINTER(c_size_t), returns=c_void_p
 )
 detach = bind("detach", c_void_p, c_size_t)
+map_heap = bind("map_heap", c_void_p, c_size_t, c_int, c_int, returns=c_void_p)
 populate = bind("populate", c_int, c_uint64, c_uint64)
 evict = bind("evict", c_int, c_uint64, c_uint64)
 set_address = bind("set_address", c_int, c_uint64)

@@ -2,6 +2,7 @@
 """What is refused before the module is needed, and what happens without it."""
 
 import ctypes
+import mmap
 import os
 import re
 import subprocess
@@ -229,12 +230,27 @@ def test_other_files_are_left_alone(disk):
     assert path.read_bytes() == b"x" * 8192
 
 
+@pytest.mark.parametrize(
+    ("protection", "flags", "message"),
+    [
+        (mmap.PROT_READ, mmap.MAP_SHARED, "unknown flags 0x1"),
+        (mmap.PROT_READ, mmap.MAP_STACK, "unknown flags 0x20000"),
+        (mmap.PROT_EXEC, 0, "invalid protection 0x4"),
+        (mmap.PROT_READ, 0x10, "cannot be a fixed address"),
+    ],
+)
+def test_heap_refuses(protection, flags, message):
+    with fails(EINVAL, message):
+        lib.map_heap(None, 4096, protection, flags)
+
+
 @without_module
 def test_library_without_module():
     for call, *arguments in [
         (lib.create, 4096, lib.CreateOptions(flags=lib.NO_FALLBACK)),
         (lib.open_id, lib.Id(), 0, 0),
         (lib.mapper_open, None),
+        (lib.map_heap, None, 4096, mmap.PROT_READ, 0),
         (lib.get_counters, lib.Counters()),
         (lib.snapshot_mapped, 4096, 4096, READ, 0, None),
     ]:
