@@ -24,8 +24,11 @@ _Noreturn void reject_option(char **argv, const struct option *options);
 bool hold_closed_streams(void);
 
 /* text.c */
+#define ESCAPED_SIZE	5
+
 size_t utf8_decode(const char *text, uint32_t *code);
 bool is_unsafe(uint32_t code);
+const char *escape_character(const char *text, char escaped[ESCAPED_SIZE]);
 void print_safely(FILE *stream, const char *text);
 
 /* json.c. @key is NULL for the document itself and for the elements of an array. */

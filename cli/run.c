@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* morsel run */
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -59,11 +60,12 @@ static int use_store(const char *store)
 }
 
 /* The dynamic linker only warns of a library that it cannot load, so make sure that it can. */
-static int use_library(void)
+static int use_library(const char *name)
 {
-	char path[PATH_MAX];
+	char place[NAME_MAX], path[PATH_MAX];
 
-	if (find_installed("lib/morselfs/" PRELOAD_LIBRARY, R_OK, path))
+	snprintf(place, sizeof(place), "lib/morselfs/%s", name);
+	if (find_installed(place, R_OK, path))
 		return EXIT_FAILURE;
 	if (strpbrk(path, ":;$"))
 		return fail("%s: the dynamic linker cannot take a path with ':', ';' or '$'; "
@@ -73,7 +75,27 @@ static int use_library(void)
 
 	/* A space separates the items of LD_PRELOAD, but not those of the search path. */
 	*strrchr(path, '/') = '\0';
-	return add_to_list("LD_LIBRARY_PATH", path) ?: add_to_list("LD_PRELOAD", PRELOAD_LIBRARY);
+	return add_to_list("LD_LIBRARY_PATH", path) ?: add_to_list("LD_PRELOAD", name);
+}
+
+/* dlopen() cannot load jemalloc late, but with RTLD_NOLOAD only a missing library is an error. */
+static bool has_jemalloc(void)
+{
+	return dlopen(JEMALLOC, RTLD_LAZY | RTLD_NOLOAD) || !dlerror();
+}
+
+static int use_heap(void)
+{
+	void *page = morsel_map_heap(NULL, MORSEL_FRAME_SIZE, PROT_NONE, 0);
+
+	if (!page)
+		return fail_library();
+	munmap(page, MORSEL_FRAME_SIZE);
+	if (has_jemalloc())
+		return use_library(MALLOC_LIBRARY);
+	note(JEMALLOC " is missing, so what glibc's malloc gives out stays ordinary memory; "
+	     "install jemalloc (libjemalloc2 on Debian)");
+	return EXIT_SUCCESS;
 }
 
 static int execute(char **argv)
@@ -88,16 +110,17 @@ static int execute(char **argv)
 
 static int run_run(int argc, char **argv)
 {
-	static const char letters[] = "+fm:ps:v" COMMON_SHORT_OPTIONS;
+	static const char letters[] = "+fHm:ps:v" COMMON_SHORT_OPTIONS;
 	static const struct option options[] = {
 		{ "fallback", no_argument, NULL, 'f' },
+		{ "heap", no_argument, NULL, 'H' },
 		{ "min-size", required_argument, NULL, 'm' },
 		{ "populate", no_argument, NULL, 'p' },
 		{ "store", required_argument, NULL, 's' },
 		{ "verbose", no_argument, NULL, 'v' },
 		OPTION_JSON, OPTION_HELP, {}
 	};
-	const char *min_size = "", *populate = "", *verbose = "", *store = NULL;
+	const char *heap = "", *min_size = "", *populate = "", *verbose = "", *store = NULL;
 	bool may_fall_back = false;
 	int option;
 
@@ -105,6 +128,9 @@ static int run_run(int argc, char **argv)
 		switch (option) {
 		case 'f':
 			may_fall_back = true;
+			break;
+		case 'H':
+			heap = "1";
 			break;
 		case 'm':
 			parse_bytes("--min-size", optarg);
@@ -133,7 +159,8 @@ static int run_run(int argc, char **argv)
 		note("morselfs is not loaded, so %s runs on ordinary memory", argv[optind]);
 		return execute(argv + optind);
 	}
-	if ((store ? use_store(store) : use_device()) || use_library() ||
+	if ((store ? use_store(store) : use_device()) || use_library(PRELOAD_LIBRARY) ||
+	    (*heap && use_heap()) || set_variable(PRELOAD_HEAP, heap) ||
 	    set_variable(PRELOAD_MIN_SIZE, min_size) || set_variable(PRELOAD_POPULATE, populate) ||
 	    set_variable(PRELOAD_VERBOSE, verbose))
 		return EXIT_FAILURE;
@@ -143,12 +170,14 @@ static int run_run(int argc, char **argv)
 const struct command run_command = {
 	.name = "run",
 	.operands = "[--] COMMAND [ARGUMENT...]",
-	.summary = "Run a program with its shared anonymous memory in morsels",
+	.summary = "Run a program with its shared memory, or its heap, in morsels",
 	.details =
 	"It works through LD_PRELOAD, which static and set-user-ID programs ignore.\n"
-	"A mapping that cannot have a morsel fails, with a message. Large memfds that take\n"
-	"no seals become morsels too, and large reservations of addresses are aligned.\n\n"
+	"A shared mapping that cannot have a morsel fails, with a message. Large memfds that\n"
+	"take no seals become morsels too, and large reservations of addresses are aligned.\n"
+	"With --heap, jemalloc replaces glibc's malloc. A heap cannot swap.\n\n"
 	"  -f, --fallback         without the module, say so and use ordinary memory\n"
+	"  -H, --heap             put private memory on a morsel too, so that fork is fast\n"
 	"  -m, --min-size SIZE    leave smaller mappings and memfds alone (2M)\n"
 	"  -s, --store DIRECTORY  take the memory from this store, not from /dev/morsel\n"
 	"  -p, --populate         give each mapping all its frames at once\n"

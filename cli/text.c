@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Printing names, which are any bytes that anybody chose. */
+#include <string.h>
+
 #include "print.h"
 
 /* Decode the character at @text. Returns its length, or 0 if it is not valid UTF-8. */
@@ -34,21 +36,32 @@ bool is_unsafe(uint32_t code)
 	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-/* The escapes are those of the shell's $'...'. */
+/* Escape the first character of @text as the shell's $'...' does. Returns the rest of @text. */
+const char *escape_character(const char *text, char escaped[ESCAPED_SIZE])
+{
+	uint32_t code;
+	size_t length = utf8_decode(text, &code);
+
+	if (*text == '\\' || *text == '\n') {
+		strcpy(escaped, *text == '\n' ? "\\n" : "\\\\");
+		return text + 1;
+	}
+	if (!length || is_unsafe(code)) {
+		/* The rest of an unsafe character is invalid alone, so it follows suit. */
+		snprintf(escaped, ESCAPED_SIZE, "\\x%02x", (unsigned char)*text);
+		return text + 1;
+	}
+	memcpy(escaped, text, length);
+	escaped[length] = '\0';
+	return text + length;
+}
+
 void print_safely(FILE *stream, const char *text)
 {
-	while (*text) {
-		uint32_t code;
-		size_t length = utf8_decode(text, &code);
+	char escaped[ESCAPED_SIZE];
 
-		if (*text == '\\' || *text == '\n') {
-			fputs(*text++ == '\n' ? "\\n" : "\\\\", stream);
-		} else if (!length || is_unsafe(code)) {
-			/* The rest of an unsafe character is invalid alone, so it follows suit. */
-			fprintf(stream, "\\x%02x", (unsigned char)*text++);
-		} else {
-			fwrite(text, 1, length, stream);
-			text += length;
-		}
+	while (*text) {
+		text = escape_character(text, escaped);
+		fputs(escaped, stream);
 	}
 }

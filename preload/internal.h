@@ -7,13 +7,18 @@
 
 #include "../cli/print.h"
 #include "../lib/internal.h"
+#include "raw.h"
 
 /* What one page table maps. A smaller mapping has no table to share. */
 #define LEAF_SPAN	(2UL << 20)
 
+/* /proc/self has none once the first thread has ended. */
+#define OWN_MAPS	"/proc/thread-self/maps"
+
 struct settings {
 	uint64_t min_size;
 	char store[PATH_MAX];	/* empty for unnamed morsels */
+	bool heap;
 	bool populate;
 	bool verbose;
 };
@@ -23,6 +28,14 @@ const struct settings *settings(void);
 
 /* say.c */
 PRINTF(1, 2) void say(const char *format, ...);
+
+/* mmap.c */
+extern typeof(mmap) *_Atomic next_mmap;
+bool is_large(size_t length, off_t offset);
+
+/* heap.c */
+bool belongs_on_heap(size_t length, int prot, int flags, off_t offset);
+void *map_heap(void *address, size_t length, int prot, int flags);
 
 /* backing.c */
 const char *store_name(void);

@@ -6,6 +6,8 @@
  *
  * It also aligns large reservations of addresses. QEMU, for one, maps its guest's memory over the
  * start of a reservation, and only an aligned mapping can share tables.
+ *
+ * heap.c takes the large private mappings, if the settings say so.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -24,7 +26,7 @@ static void *kernel_mmap(void *address, size_t length, int prot, int flags, int 
 }
 
 /* An allocator may call us before start(), and dlsym() may call the allocator. */
-static typeof(mmap) *_Atomic next_mmap = kernel_mmap;
+typeof(mmap) *_Atomic next_mmap = kernel_mmap;
 
 __attribute__((constructor)) static void start(void)
 {
@@ -84,12 +86,23 @@ static void *map_morsel(void *address, size_t length, int prot, int flags)
 	return memory;
 }
 
+/* For anonymous memory. Linux has no use for the offset, but refuses a misaligned one. */
+bool is_large(size_t length, off_t offset)
+{
+	return length && !(offset % MORSEL_FRAME_SIZE) && length >= settings()->min_size;
+}
+
 static bool is_redirected(size_t length, int flags, off_t offset)
 {
-	if ((flags & (MAP_TYPE | MAP_ANONYMOUS | MAP_HUGETLB)) != (MAP_SHARED | MAP_ANONYMOUS))
-		return false;
-	/* Linux has no use for the offset, but refuses a misaligned one. */
-	return length && !(offset % MORSEL_FRAME_SIZE) && length >= settings()->min_size;
+	return (flags & (MAP_TYPE | MAP_ANONYMOUS | MAP_HUGETLB)) == (MAP_SHARED | MAP_ANONYMOUS) &&
+	       is_large(length, offset);
+}
+
+static void *map_rest(void *address, size_t length, int prot, int flags, int fd, off_t offset)
+{
+	if (belongs_on_heap(length, prot, flags, offset))
+		return map_heap(address, length, prot, flags);
+	return next_mmap(address, length, prot, flags, fd, offset);
 }
 
 static bool is_large_reservation(void *address, size_t length, int prot, int flags)
@@ -108,10 +121,10 @@ static void *reserve_aligned(size_t length, int flags, int fd, off_t offset)
 	char *memory;
 
 	length = whole_pages(length);
-	memory = next_mmap(NULL, length + slack, PROT_NONE, flags, fd, offset);
+	memory = map_rest(NULL, length + slack, PROT_NONE, flags, fd, offset);
 	if (memory == MAP_FAILED) {
 		errno = error;
-		return next_mmap(NULL, length, PROT_NONE, flags, fd, offset);
+		return map_rest(NULL, length, PROT_NONE, flags, fd, offset);
 	}
 	head = -(uintptr_t)memory % span;
 	if (head)
@@ -128,7 +141,7 @@ void *mmap(void *address, size_t length, int prot, int flags, int fd, off_t offs
 		return map_morsel(address, length, prot, flags);
 	if (is_large_reservation(address, length, prot, flags))
 		return reserve_aligned(length, flags, fd, offset);
-	return next_mmap(address, length, prot, flags, fd, offset);
+	return map_rest(address, length, prot, flags, fd, offset);
 }
 
 void *mmap64(void *address, size_t length, int prot, int flags, int fd, off64_t offset)

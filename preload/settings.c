@@ -43,16 +43,22 @@ static void read_settings(void)
 	if ((*store && *store != '/') || strlen(store) >= sizeof(chosen.store))
 		reject_variable(PRELOAD_STORE, "not an absolute path; give that of a store");
 	strcpy(chosen.store, store);
+	chosen.heap = is_enabled(PRELOAD_HEAP);
 	chosen.populate = is_enabled(PRELOAD_POPULATE);
 	chosen.verbose = is_enabled(PRELOAD_VERBOSE);
 }
 
-/* Another library's constructor may call us before ours has run. */
+/*
+ * Another library's constructor may call us before ours has run, and a program's preinit function
+ * even before the C library has its environment. The program's allocator may call us too, so
+ * read_settings() must not allocate.
+ */
 const struct settings *settings(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, read_settings);
+	if (environ)
+		pthread_once(&once, read_settings);
 	return &chosen;
 }
 

@@ -114,7 +114,7 @@ def test_needs_the_device():
     assert "/dev/morsel: missing" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["MIN_SIZE", "STORE", "POPULATE", "VERBOSE"])
+@pytest.mark.parametrize("name", ["HEAP", "MIN_SIZE", "STORE", "POPULATE", "VERBOSE"])
 def test_library_refuses_a_bad_variable(name):
     variables = {"LD_PRELOAD": LIBRARY, f"MORSEL_PRELOAD_{name}": "nonsense"}
     assert f"MORSEL_PRELOAD_{name}: " in run("/bin/true", env=variables, status=127).stderr

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+/*
+ * MADV_FREE on the heap. Linux refuses it on any mapping of a file, so there it becomes
+ * MADV_DONTNEED: the same, with the pages freed at once.
+ *
+ * Linux is asked which mappings are the heap's. A list of our own would miss what the program
+ * maps and unmaps by system call. As in heap.c, nothing here allocates or takes a lock.
+ */
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+
+#include "internal.h"
+
+/* Linux 6.11's struct procmap_query, which the C library's headers may predate. */
+struct vma_query {
+	uint64_t size, query_flags, query_addr;
+	uint64_t vma_start, vma_end, vma_flags, vma_page_size, vma_offset, inode;
+	uint32_t dev_major, dev_minor, vma_name_size, build_id_size;
+	uint64_t vma_name_addr, build_id_addr;
+};
+
+#define VMA_QUERY		_IOWR('f', 17, struct vma_query)
+#define COVERING_OR_NEXT_VMA	0x10
+
+/* Anonymous memory has no longer name. */
+#define VMA_NAME_SIZE		128
+
+static int kernel_madvise(void *address, size_t length, int advice)
+{
+	return syscall(SYS_madvise, address, length, (long)advice);
+}
+
+/* An allocator may call us before start(). */
+static typeof(madvise) *_Atomic next_madvise = kernel_madvise;
+
+__attribute__((constructor)) static void start(void)
+{
+	int error = errno;
+
+	next_madvise = dlsym(RTLD_NEXT, "madvise");
+	errno = error;
+}
+
+/* Returns 0 or -errno. Like Linux, this stops at a refusal, but goes on after a gap. */
+static int free_each_mapping(int maps, uintptr_t from, uintptr_t end)
+{
+	int error = 0;
+
+	while (from < end) {
+		char name[VMA_NAME_SIZE] = "";
+		struct vma_query vma = {
+			.size = sizeof(vma),
+			.query_flags = COVERING_OR_NEXT_VMA,
+			.query_addr = from,
+			.vma_name_size = sizeof(name),
+			.vma_name_addr = (uintptr_t)name,
+		};
+
+		if (ioctl(maps, VMA_QUERY, &vma))
+			return errno == ENOENT ? -ENOMEM : -EINVAL;
+		if (vma.vma_start > from) {
+			error = -ENOMEM;
+			from = vma.vma_start;
+			continue;
+		}
+		if (next_madvise((void *)from, MIN(end, vma.vma_end) - from,
+				 strcmp(name, MORSEL_DEVICE) ? MADV_FREE : MADV_DONTNEED))
+			return -errno;
+		from = vma.vma_end;
+	}
+	return error;
+}
+
+/* After Linux has refused the range with EINVAL. Returns 0 or -errno. */
+static int free_again(uintptr_t from, size_t length)
+{
+	uintptr_t end = from + morsel_pages(length) * MORSEL_FRAME_SIZE;
+	int maps, error;
+
+	if (from % MORSEL_FRAME_SIZE || end <= from)
+		return -EINVAL;
+	maps = raw_open(OWN_MAPS, O_RDONLY);
+	if (maps < 0)
+		return -EINVAL;
+	error = free_each_mapping(maps, from, end);
+	raw_close(maps);
+	return error;
+}
+
+int madvise(void *address, size_t length, int advice)
+{
+	int before = errno, error;
+
+	if (!next_madvise(address, length, advice))
+		return 0;
+	if (advice != MADV_FREE || errno != EINVAL)
+		return -1;
+	error = free_again((uintptr_t)address, length);
+	errno = -error ?: before;
+	return error ? -1 : 0;
+}
