@@ -137,6 +137,10 @@ int read_holdings(struct holdings *holdings);
 bool read_amounts(const char *path, const char *const *fields, uint64_t *bytes);
 int find_installed(const char *name, int how, char path[PATH_MAX]);
 
+/* watcher.c */
+void start_watcher(const char *name, bool has_heap);
+void stop_watcher(void);
+
 /* terminal.c */
 #define ERASE_LINE_END	"\033[K"
 

@@ -104,24 +104,26 @@ static int execute(char **argv)
 
 	execvp(argv[0], argv);
 	error = errno;
+	stop_watcher();
 	fail("%s: cannot run it: %s", argv[0], strerror(error));
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 static int run_run(int argc, char **argv)
 {
-	static const char letters[] = "+fHm:ps:v" COMMON_SHORT_OPTIONS;
+	static const char letters[] = "+fHm:pqs:v" COMMON_SHORT_OPTIONS;
 	static const struct option options[] = {
 		{ "fallback", no_argument, NULL, 'f' },
 		{ "heap", no_argument, NULL, 'H' },
 		{ "min-size", required_argument, NULL, 'm' },
 		{ "populate", no_argument, NULL, 'p' },
+		{ "quiet", no_argument, NULL, 'q' },
 		{ "store", required_argument, NULL, 's' },
 		{ "verbose", no_argument, NULL, 'v' },
 		OPTION_JSON, OPTION_HELP, {}
 	};
 	const char *heap = "", *min_size = "", *populate = "", *verbose = "", *store = NULL;
-	bool may_fall_back = false;
+	bool may_fall_back = false, is_quiet = false;
 	int option;
 
 	while ((option = next_option(argc, argv, letters, options)) != -1) {
@@ -138,6 +140,9 @@ static int run_run(int argc, char **argv)
 			break;
 		case 'p':
 			populate = "1";
+			break;
+		case 'q':
+			is_quiet = true;
 			break;
 		case 's':
 			store = optarg;
@@ -164,6 +169,8 @@ static int run_run(int argc, char **argv)
 	    set_variable(PRELOAD_MIN_SIZE, min_size) || set_variable(PRELOAD_POPULATE, populate) ||
 	    set_variable(PRELOAD_VERBOSE, verbose))
 		return EXIT_FAILURE;
+	if (!is_quiet)
+		start_watcher(argv[optind], *heap);
 	return execute(argv + optind);
 }
 
@@ -181,6 +188,7 @@ const struct command run_command = {
 	"  -m, --min-size SIZE    leave smaller mappings and memfds alone (2M)\n"
 	"  -s, --store DIRECTORY  take the memory from this store, not from /dev/morsel\n"
 	"  -p, --populate         give each mapping all its frames at once\n"
+	"  -q, --quiet            do not say if the program ends without mapping a morsel\n"
 	"  -v, --verbose          report each mapping that gets a morsel\n",
 	.example = "morsel run --verbose -- postgres -D data -c shared_buffers=8GB",
 	.run = run_run,

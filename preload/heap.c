@@ -21,16 +21,17 @@
 #define MAP_COUNT_DIVISOR	4
 #define MAPPINGS_PER_COUNT	512
 
-bool belongs_on_heap(size_t length, int prot, int flags, off_t offset)
+bool belongs_on_heap(void *address, size_t length, int prot, int flags, off_t offset)
 {
 	if ((flags & (MAP_TYPE | MAP_ANONYMOUS)) != (MAP_PRIVATE | MAP_ANONYMOUS) ||
-	    (flags & ~MORSEL_HEAP_FLAGS) || (prot & ~(PROT_READ | PROT_WRITE)))
+	    (flags & ~MORSEL_HEAP_FLAGS) || (prot & ~(PROT_READ | PROT_WRITE)) ||
+	    morsel_is_misplaced(address, flags))
 		return false;
 	return settings()->heap && is_large(length, offset);
 }
 
 /* Zero if it cannot be read. */
-static long max_map_count(void)
+static long limit_on_mappings(void)
 {
 	int fd = raw_open("/proc/sys/vm/max_map_count", O_RDONLY);
 	char text[16] = "";
@@ -60,11 +61,11 @@ static bool has_more_mappings_than(long limit)
 
 static bool has_room_for_a_mapping(void)
 {
-	static atomic_uint requests;
-	static atomic_bool has_room = true;
+	static bool _Atomic has_room = true;
+	static unsigned int _Atomic requests;
 
 	if (!(++requests % MAPPINGS_PER_COUNT))
-		has_room = !has_more_mappings_than(max_map_count() / MAP_COUNT_DIVISOR);
+		has_room = !has_more_mappings_than(limit_on_mappings() / MAP_COUNT_DIVISOR);
 	return has_room;
 }
 
@@ -100,6 +101,7 @@ void *map_heap(void *address, size_t length, int prot, int flags)
 
 	memory = try_heap(address, length, prot, flags, &cause);
 	if (memory != MAP_FAILED) {
+		report_use();
 		if (settings()->verbose)
 			say("%s at %p is on the heap", size_text(length), memory);
 		errno = error;

@@ -34,8 +34,12 @@ extern typeof(mmap) *_Atomic next_mmap;
 bool is_large(size_t length, off_t offset);
 
 /* heap.c */
-bool belongs_on_heap(size_t length, int prot, int flags, off_t offset);
+bool belongs_on_heap(void *address, size_t length, int prot, int flags, off_t offset);
 void *map_heap(void *address, size_t length, int prot, int flags);
+
+/* use.c */
+void report_use(void);
+void report_file(int fd);
 
 /* backing.c */
 const char *store_name(void);

@@ -138,6 +138,8 @@ static bool becomes_morsel(int fd, uint64_t length)
 		else if (settings()->verbose)
 			say("a memfd of %s is a morsel from %s", size_text(length), store_name());
 	}
+	if (is_morsel)
+		report_use();
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = error;
 	return is_morsel;

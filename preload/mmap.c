@@ -78,6 +78,8 @@ static void *map_morsel(void *address, size_t length, int prot, int flags)
 			memory = refuse(length, &error);
 		close(fd);
 	}
+	/* After a refusal too, where the watcher's advice would mislead. */
+	report_use();
 	if (memory != MAP_FAILED && settings()->verbose)
 		say("%s at %p is a morsel from %s", size_text(length), memory, store_name());
 	pthread_setcancelstate(cancel_state, NULL);
@@ -100,7 +102,7 @@ static bool is_redirected(size_t length, int flags, off_t offset)
 
 static void *map_rest(void *address, size_t length, int prot, int flags, int fd, off_t offset)
 {
-	if (belongs_on_heap(length, prot, flags, offset))
+	if (belongs_on_heap(address, length, prot, flags, offset))
 		return map_heap(address, length, prot, flags);
 	return next_mmap(address, length, prot, flags, fd, offset);
 }
@@ -137,6 +139,8 @@ static void *reserve_aligned(size_t length, int flags, int fd, off_t offset)
 
 void *mmap(void *address, size_t length, int prot, int flags, int fd, off_t offset)
 {
+	if (!(flags & MAP_ANONYMOUS))
+		report_file(fd);
 	if (is_redirected(length, flags, offset))
 		return map_morsel(address, length, prot, flags);
 	if (is_large_reservation(address, length, prot, flags))

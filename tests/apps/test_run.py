@@ -67,6 +67,7 @@ def test_store(shm):
     assert "is a morsel from /dev/shm" in probe(4 * MIB, *launcher, cwd=shm).stderr
     refusal = probe(16 * MIB, *launcher, cwd=shm, status=1).stderr
     assert "cannot map 16 MiB: /dev/shm: only 8 MiB is free" in refusal
+    assert "--heap" not in refusal
 
 
 def test_a_memfd_that_does_not_fit_stays(shm):
