@@ -13,7 +13,7 @@ endef
 
 BENCH_SOURCES := $(wildcard bench/*.c) \
 	$(addprefix bench/harness/,main.c cluster.c cpus.c events.c footprint.c holder.c idler.c \
-		image.c pmem.c recipe.c recycler.c rights.c ring.c subject.c) \
+		image.c pmem.c recipe.c recycler.c redis.c rights.c ring.c subject.c) \
 	$(filter-out %/main.c,$(wildcard examples/btree/*.c))
 
 MODEL_SOURCES := $(wildcard bench/model/*.c)

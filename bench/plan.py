@@ -103,6 +103,8 @@ MEASURES = (
     *rows("postgres", "postgres-tables"),
     *family("postgres-connections"),
     *family("memcached"),
+    *rows("redis", "redis", "-fork", "-latency", "-latency-99.9", "-save"),
+    *rows("redis", "redis-throughput", "", "-saving", "-after"),
     *rows("load", "load", *FORMATS),
     *family("workers", *FOOTPRINT),
     *(row for name in CLONES for row in family(name, "-read", *FOOTPRINT)),
@@ -164,6 +166,10 @@ BARS = (
         for ending, unit in (("", "instructions"), ("-memory", "bytes"))
     ),
     Bar("postgres-connections", "at least", TIE, baselines=STOCK, size=BUFFERS),
+    Bar("redis-fork", "at least", 25, baselines=("stock",)),
+    Bar("redis-latency", "at least", 10, baselines=("stock",)),
+    Bar("redis-throughput", "at least", TIE, baselines=("stock",)),
+    Bar("redis-throughput-saving", "at least", 0.9, baselines=("stock",)),
 )
 
 # By how much a count of instructions may exceed that in bench/baseline.json.
@@ -256,6 +262,8 @@ GUESTS = (
         (Trial(BUFFERS, {"postgres-connections": 3}, ALL_STORES),),
         memory=3 * GIB,
     ),
+    Guest("redis", "instructions", (own(GIB, {"redis": 5}),), memory=4 * GIB),
+    Guest("redis-large", "instructions", (own(4 * GIB, {"redis": 5}),), memory=6 * GIB),
     Guest("models", "instructions", (Trial(GIB, {"load": 3, "workers": 1}),), memory=5 * GIB),
     Guest(
         "clones",

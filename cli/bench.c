@@ -55,6 +55,7 @@ static const struct benchmark benchmarks[] = {
 	{ "stall", .excuse = "it takes a real-time priority" ONLY_IN_TREE },
 	{ "postgres", .excuse = "it starts a server and changes kernel settings" ONLY_IN_TREE },
 	{ "memcached", .excuse = "it starts a server" ONLY_IN_TREE },
+	{ "redis", .excuse = "it starts a server" ONLY_IN_TREE },
 	{ "load", .excuse = "it needs torch" ONLY_IN_TREE },
 	{ "workers", .excuse = "it needs torch" ONLY_IN_TREE },
 	{ "clones", .excuse = "it starts virtual machines" ONLY_IN_TREE },
