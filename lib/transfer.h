@@ -85,7 +85,7 @@ uint64_t morsel_digest(const char *pages, size_t size, uint64_t offset);
 struct morsel_memo {
 	char boot[40];		/* empty if the morsel can have no memo */
 	uint64_t device, inode, length;
-	struct timespec modified;
+	struct timespec modified, changed;
 	uint64_t digest;
 };
 

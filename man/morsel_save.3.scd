@@ -41,8 +41,8 @@ give them. Otherwise it has the mode of _fd_, less the umask.
 An increment names its base by a digest, for which the call reads all the data
 of both sides. On morselfs it leaves the digest on each, as the attribute
 _user.morsel.digest_. A later call whose base has that reads only the pages that
-the two do not share. The attribute holds until the modification time moves, or
-the machine reboots.
+the two do not share. The attribute holds until the morsel's _st_ctime_ moves,
+as it also does in a rename, or the machine reboots.
 
 Unless it is *NULL*, _report_ is called before the first read, and then at least
 for each MiB. If it returns anything but zero, the call is cancelled.

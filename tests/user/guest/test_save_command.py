@@ -61,17 +61,18 @@ def test_later_increments_read_only_what_has_changed(store, make, tmp_path, keep
     compared = []
     for day in 1, 2, 3:
         os.pwrite(fd, b"new", day * PAGE)
-        morsel("snapshot", store / "a", store / "next")
-        saved = morsel_json("save", "-s", store / "0", store / "next", tmp_path / str(day))
-        compared.append(saved["compared"])
-        os.rename(store / "next", store / "0")
+        base, snapshot = store / str(day - 1), store / str(day)
+        morsel("snapshot", store / "a", snapshot)
+        compared.append(morsel_json("save", "-s", base, snapshot, tmp_path / str(day))["compared"])
+        base.unlink()
     assert compared == [len(OLD) - 5 + PAGE, PAGE, PAGE]
     loaded = keep(lib.load([tmp_path / name for name in "0123"]))
     assert holds(loaded, (store / "a").read_bytes())
 
 
+@pytest.mark.parametrize("keeps_time", [False, True], ids=["new time", "old time"])
 @pytest.mark.parametrize("way", ["write", "punch", "roll back", "mapping", "old mapping", "grant"])
-def test_digest_is_forgotten_when_the_base_changes(way, holding, keep, view, tmp_path):
+def test_digest_is_forgotten_when_the_base_changes(way, keeps_time, holding, keep, view, tmp_path):
     """If not, the last increment would pass for a link of the chain, and lack that change."""
     first, base = holding(b"first", 2 * PAGE), holding(b"base", 2 * PAGE)
     chain = [tmp_path / name for name in "012"]
@@ -82,6 +83,7 @@ def test_digest_is_forgotten_when_the_base_changes(way, holding, keep, view, tmp
     lib.save(first, chain[0])
     lib.save(base, chain[1], since=first, flags=lib.NO_SNAPSHOT)
 
+    before = os.fstat(base)
     if way == "write":
         os.pwrite(base, b"c", 0)
     elif way == "punch":
@@ -90,6 +92,8 @@ def test_digest_is_forgotten_when_the_base_changes(way, holding, keep, view, tmp
         lib.roll_back(base, first)
     else:
         ctypes.memmove(address, b"c", 1)
+    if keeps_time:
+        os.utime(base, ns=(before.st_atime_ns, before.st_mtime_ns))
     lib.save(keep(lib.snapshot(base, None)), chain[2], since=base)
     with lib.fails(errno.EINVAL, "2: does not follow"):
         lib.load(chain)
