@@ -27,10 +27,10 @@ enum { MORSEL_TAIL_DATA = 4, MORSEL_TAIL_SECOND_STATE };
 static_assert(sizeof(struct folio) <= MORSEL_TAIL_DATA * sizeof(struct page));
 
 /* The count of a frame's holders; see tree/share.c. Zero in a new frame, and in a free one. */
-static inline u64 *morsel_frame_state(struct page *page)
+static __always_inline u64 *morsel_frame_state(struct page *page)
 {
-	/* In the second page of a folio, that word is folio->_mm_ids. */
-	if (unlikely(PageTail(page)) && compound_head(page) + 1 == page)
+	/* In the second page of a 2 MiB folio, that word is folio->_mm_ids. */
+	if (unlikely(page_to_pfn(page) % PTRS_PER_PTE == 1) && PageTail(page))
 		return (u64 *)morsel_page_index(page - 1 + MORSEL_TAIL_SECOND_STATE);
 	return (u64 *)&page->private;
 }

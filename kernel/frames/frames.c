@@ -131,6 +131,20 @@ int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct mor
 	return 0;
 }
 
+int morsel_table_duplicate(struct morsel_tree *tree, u64 index, struct morsel_node *table)
+{
+	u64 *slots = morsel_table_slots(*table);
+	int err = morsel_table_alloc(table_source(tree), table, tree->owner->gfp & ~__GFP_ZERO);
+
+	if (err)
+		return err;
+	copy_page(morsel_table_slots(*table), slots);
+	store_add(tree, table->order, 1);
+	owner_add(tree, table->order, 1);
+	morsel_count(MORSEL_TABLES, 1);
+	return 0;
+}
+
 void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
 {
 	owner_add(tree, node.order, -1);
@@ -229,8 +243,39 @@ bool morsel_tree_is_covered(struct morsel_tree *tree)
 	return READ_ONCE(tree->owner->covered);
 }
 
-/* The first leaf may hold the frame that once was the root, with no table to note its PTEs. */
-bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf)
+bool morsel_tree_may_be_pinned(struct morsel_tree *tree)
 {
-	return READ_ONCE(tree->owner->may_be_pinned) || index < MORSEL_SLOTS;
+	return READ_ONCE(tree->owner->may_be_pinned);
+}
+
+struct locked_joint {
+	struct morsel_joint joint;
+	spinlock_t lock;	/* guards @joint */
+};
+
+struct morsel_joint *morsel_joint_alloc(struct morsel_tree *tree)
+{
+	struct locked_joint *locked = kzalloc(sizeof(*locked), tree->owner->gfp);
+
+	if (!locked)
+		return NULL;
+	spin_lock_init(&locked->lock);
+	return &locked->joint;
+}
+
+void morsel_joint_free(struct morsel_joint *joint)
+{
+	kfree(container_of(joint, struct locked_joint, joint));
+}
+
+void morsel_joint_lock(struct morsel_joint *joint)
+	__acquires(joint_lock)
+{
+	spin_lock(&container_of(joint, struct locked_joint, joint)->lock);
+}
+
+void morsel_joint_unlock(struct morsel_joint *joint)
+	__releases(joint_lock)
+{
+	spin_unlock(&container_of(joint, struct locked_joint, joint)->lock);
 }

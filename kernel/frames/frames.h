@@ -138,6 +138,14 @@ static __always_inline u64 *morsel_node_state(struct morsel_node node)
 	return node.order ? morsel_table_state(page) : morsel_frame_state(page);
 }
 
+/* morsel_node_is_shared() for loops over the frames of a leaf table. */
+static __always_inline bool morsel_frame_is_shared(u64 entry)
+{
+	/* Pairs with node_put(). */
+	return smp_load_acquire(morsel_frame_state(morsel_entry_page(entry))) &
+	       MORSEL_OTHER_HOLDERS;
+}
+
 /* Any reference counts here, be it a pin in due form or not. A tail page has a count of 0. */
 static __always_inline bool morsel_frame_is_pinned(struct morsel_node frame)
 {

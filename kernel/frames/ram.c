@@ -91,7 +91,7 @@ static const struct morsel_source_ops ram_ops = {
 
 struct morsel_source morsel_ram = { .ops = &ram_ops };
 
-/* A table of zeroes, from @source if that has tables. */
+/* A table of zeroes from @source if that has tables, or else a page from @gfp. */
 int morsel_table_alloc(struct morsel_source *source, struct morsel_node *table, gfp_t gfp)
 {
 	bool in_ram = !source->ops->alloc_table;

@@ -164,7 +164,8 @@ static int attach_node(struct morsel_process *process, struct vm_area_struct *vm
 
 /*
  * Whether the subtree of @order at @index may have an exposed leaf table. Those are protected
- * one by one as they are attached, which keeps each fault after a snapshot short.
+ * one by one as they are attached, which keeps each fault after a snapshot short. The fault's
+ * own lock has separated the PMD table at @index, but no other.
  */
 static bool may_be_exposed(struct morsel *morsel, struct morsel_tree *tree, pgoff_t index,
 			   unsigned int order)
@@ -213,7 +214,8 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 		pgoff_t first = ALIGN_DOWN(fault->vmf->pgoff, frames);
 
 		if (slot_obstacle(vma, addr, order) ||
-		    !morsel_trylock(&lock, fault->mapped, first, first + frames - 1, MORSEL_SHARED))
+		    !morsel_trylock(&lock, fault->mapped, first, first + frames - 1,
+				    MORSEL_SHARED | MORSEL_KEEP_JOINT))
 			continue;
 		/* A snapshot may have been cut there since the fault asked. */
 		morsel_vma_watch_writes(fault->vmf);
@@ -225,24 +227,42 @@ static int attach_upper(struct morsel_process *process, struct morsel_fault *fau
 	return err;
 }
 
-/*
- * Make the entries of @table from @first up to @end fit to be attached, where that is quick:
- * protect exposed leaf tables, or link huge leaves.
- */
-static void prepare_leaves(struct vm_area_struct *vma, struct morsel_node table, pgoff_t first,
-			   pgoff_t end)
+static bool leaf_is_exposed(struct morsel_node table, pgoff_t index)
 {
-	struct morsel_tree *tree = morsel_vma_tree(vma);
-	struct morsel *morsel = morsel_of_vma(vma);
+	struct morsel_node leaf = morsel_table_child(table, index);
 
-	if (tree == &morsel->tree && morsel_may_share(morsel))
-		for (; first < end; first += MORSEL_SLOTS)
-			morsel_protect_leaf(morsel, first);
-	else if (tree->has_links && morsel_has_huge(morsel))
-		for (; first < end; first += MORSEL_SLOTS)
-			if (!morsel_table_child(table, first).entry &&
-			    morsel_has_folio(morsel, first))
-				derive_leaf(vma, first);
+	return leaf.entry && morsel_leaf_is_exposed(leaf);
+}
+
+/*
+ * Protect exposed leaf tables after the fault's, up to @end: as with readahead, as many as are
+ * protected right before it, from @first on. Returns the index after them.
+ */
+static pgoff_t protect_ahead(struct morsel_fault *fault, struct morsel_node table, pgoff_t first,
+			     pgoff_t end)
+{
+	pgoff_t behind = ALIGN_DOWN(fault->index, MORSEL_SLOTS), ahead = behind + MORSEL_SLOTS;
+
+	/* A writer would have each detached again, to copy it. */
+	if (fault->vmf->flags & FAULT_FLAG_WRITE)
+		return ahead;
+	for (end = min(end, behind + PREPARE_SPAN); ahead < end; ahead += MORSEL_SLOTS) {
+		if (behind <= first || leaf_is_exposed(table, behind - MORSEL_SLOTS))
+			break;
+		behind -= MORSEL_SLOTS;
+		morsel_protect_leaf(fault->mapped, ahead);
+	}
+	return ahead;
+}
+
+/* Have the derived @table link the huge leaves from @first up to @end. */
+static void link_huge_leaves(struct vm_area_struct *vma, struct morsel_node table, pgoff_t first,
+			     pgoff_t end)
+{
+	for (; first < end; first += MORSEL_SLOTS)
+		if (!morsel_table_child(table, first).entry &&
+		    morsel_has_folio(morsel_of_vma(vma), first))
+			derive_leaf(vma, first);
 }
 
 /*
@@ -254,7 +274,7 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 {
 	struct vm_area_struct *vma = fault->vmf->vma;
 	struct morsel_grant *grant = morsel_grant_of(vma->vm_file);
-	pgoff_t index = fault->vmf->pgoff, span = morsel_order_frames(2), first, end;
+	pgoff_t index = fault->vmf->pgoff, span = morsel_order_frames(2), first, end, next;
 	pgoff_t in_process = (fault->vmf->address >> PAGE_SHIFT) % span;
 	struct morsel_node table = morsel_tree_find(tree, index, 2);
 	struct morsel *morsel = fault->mapped;
@@ -275,8 +295,16 @@ static void attach_around(struct morsel_process *process, struct morsel_fault *f
 	if (first < end && morsel_subtree_obstacle(morsel, end - MORSEL_SLOTS, 1))
 		end -= MORSEL_SLOTS;
 
-	prepare_leaves(vma, table, max(first, ALIGN_DOWN(index, PREPARE_SPAN)),
-		       min(end, ALIGN(index + 1, PREPARE_SPAN)));
+	next = ALIGN(index + 1, MORSEL_SLOTS);
+	if (tree == &morsel->tree && morsel_may_share(morsel) && next < end &&
+	    leaf_is_exposed(table, next)) {
+		/* Most likely the rest is exposed too, and not worth a look. */
+		end = protect_ahead(fault, table, first, end);
+		first = next;
+	} else if (tree->has_links && morsel_has_huge(morsel)) {
+		link_huge_leaves(vma, table, max(first, ALIGN_DOWN(index, PREPARE_SPAN)),
+				 min(end, ALIGN(index + 1, PREPARE_SPAN)));
+	}
 	if (first < end)
 		morsel_view_attach_leaves(process, vma,
 					  vma->vm_start + ((first - vma->vm_pgoff) << PAGE_SHIFT),

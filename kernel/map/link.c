@@ -203,6 +203,7 @@ static struct morsel_view *view_to_attach(struct morsel_process *process,
 
 	if (!view || view->end < end || !morsel_vma_may_attach(vma) || !morsel_view_is_stable(view))
 		return NULL;
+	WRITE_ONCE(view->is_idle, false);
 	view->has_writer |= morsel_vma_writes(vma);
 	view->had_huge |= morsel_has_huge(view->morsel);
 	return view;

@@ -147,7 +147,7 @@ static int set_entries(struct morsel_fault *fault, struct morsel_slot slot, bool
 	if (vmf->flags & FAULT_FLAG_WRITE)
 		is_mapped |= morsel_slot_allow_write(vma->vm_mm, vmf->address, fault->page);
 	if (is_mapped && leaf.entry)
-		morsel_leaf_note_pte(leaf);
+		morsel_tree_note_pte(&fault->route.morsel->tree, fault->index, leaf);
 	return err;
 }
 

@@ -192,6 +192,8 @@ static void view_invalidate(struct morsel_process *process, struct morsel_view *
 		view->is_invalid |= !is_ours;
 		morsel_view_unlink(process, view, range->start, range->end, MORSEL_MAX_ORDER,
 				   may_sleep);
+		if (is_ours && range->start <= view->start && range->end >= view->end)
+			WRITE_ONCE(view->is_idle, true);
 		break;
 	default:
 		/* Whatever this is, it has ended when mmap_lock can be had to make a new view. */
@@ -292,6 +294,7 @@ static struct morsel_view *view_span(struct morsel_process *process, struct vm_a
 
 	spin_lock(&process->views_lock);
 	if (view) {
+		WRITE_ONCE(view->is_idle, false);
 		view->start = min(view->start, vma->vm_start);
 		view->end = max(view->end, end);
 	} else {

@@ -72,6 +72,7 @@ struct morsel_process {
  * @may_write: the mapping is shared, and its file is open for writing
  * @has_writer: a slot has been attached for writing
  * @had_huge: a 2 MiB entry may have been attached
+ * @is_idle: nothing has been attached since we last zapped all of it; also read locklessly
  * @is_invalid: Linux may still be changing entries in the range; see morsel_view_is_stable()
  * @awaits_writer: the same, until someone has held mmap_lock for writing; also read locklessly
  * @splits: of VMAs with VM_MIXEDMAP, up to a limit; raised under views_lock too
@@ -94,6 +95,7 @@ struct morsel_view {
 	bool may_write;
 	bool has_writer;
 	bool had_huge;
+	bool is_idle;
 	bool is_invalid;
 	bool awaits_writer;
 	unsigned int splits;

@@ -15,7 +15,8 @@ static void vma_zap(struct vm_area_struct *vma, unsigned long start, unsigned lo
 		&lock, linear_page_index(vma, start), linear_page_index(vma, end - 1)
 	};
 
-	morsel_lock(&lock, morsel_of_vma(vma), zap.first, zap.last, MORSEL_EXCLUSIVE);
+	morsel_lock(&lock, morsel_of_vma(vma), zap.first, zap.last,
+		    MORSEL_EXCLUSIVE | MORSEL_KEEP_JOINT);
 	morsel_zap(&zap, vma->vm_file->f_mapping);
 	morsel_unlock(&lock);
 }

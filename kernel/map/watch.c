@@ -113,7 +113,7 @@ static void unwatch_process(struct mm_struct *mm, struct morsel *morsel)
 			vma_start_write(vma);
 
 	/* After the locks of the VMAs. It keeps a new snapshot out meanwhile. */
-	morsel_lock_all(&lock, morsel, MORSEL_SHARED);
+	morsel_lock_all(&lock, morsel, MORSEL_SHARED | MORSEL_KEEP_JOINT);
 	vma_iter_set(&vmi, 0);
 	for_each_vma(vmi, vma)
 		if (watches_in_vain(vma) && morsel_of_vma(vma) == morsel)

@@ -123,8 +123,8 @@ static unsigned int visit_conflicts(struct morsel_lock *lock, bool leaving)
 }
 
 /* Queue @lock. Unless it @may_wait, do so only if it has no blocker. Returns whether it did. */
-static bool enqueue(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first, pgoff_t last,
-		    bool may_wait)
+static __always_inline bool enqueue(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
+				    pgoff_t last, bool may_wait)
 {
 	struct morsel_locks *locks = &morsel->locks;
 	bool exclusive = lock->mode & MORSEL_EXCLUSIVE, queued;
@@ -146,12 +146,12 @@ static bool enqueue(struct morsel_lock *lock, struct morsel *morsel, pgoff_t fir
 	spin_unlock(&locks->lock);
 
 	if (queued)
-		lock_acquire(&locks->dep_map, lock->mode >> 1, !may_wait, !exclusive, 1, NULL,
+		lock_acquire(&locks->dep_map, lock->mode >> 2, !may_wait, !exclusive, 1, NULL,
 			     _RET_IP_);
 	return queued;
 }
 
-static void await_turn(struct morsel_lock *lock)
+static __always_inline void await_turn(struct morsel_lock *lock)
 {
 	/* Pairs with visit_conflicts(). */
 	while (smp_load_acquire(&lock->blockers)) {
@@ -164,6 +164,8 @@ static void await_turn(struct morsel_lock *lock)
 	lock_acquired(&lock->morsel->locks.dep_map, _RET_IP_);
 	if (lock->mode & MORSEL_EXCLUSIVE)
 		morsel_drain_cpus(lock->morsel);
+	if (morsel_tree_has_joints(&lock->morsel->tree) && !(lock->mode & MORSEL_KEEP_JOINT))
+		morsel_joints_separate(&lock->morsel->tree, lock->range.start, lock->range.last);
 }
 
 /* Whether the first leaf table, or the first frame, may be the root of a tree. */

@@ -16,8 +16,13 @@ struct morsel;
 
 #define MORSEL_SHARED		0
 #define MORSEL_EXCLUSIVE	1
+/*
+ * Locking a range separates the joint tables that overlap it; see tree/joint.c. With this added
+ * it does not. Then the holder may see which frames there are, but must use no leaf table.
+ */
+#define MORSEL_KEEP_JOINT	2
 /* Added to either, for lockdep: the caller holds @depth locks of the same class already. */
-#define MORSEL_NESTED(depth)	((depth) << 1)
+#define MORSEL_NESTED(depth)	((depth) << 2)
 
 /**
  * struct morsel_locks - those who hold or want a range of one morsel

@@ -40,6 +40,17 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	return morsel;
 }
 
+static void destroy_tree(struct morsel *morsel)
+{
+	bool has_abandoned = !morsel_is_persistent(morsel) && morsel_tree_abandon(&morsel->tree);
+
+	morsel_tree_evict(&morsel->tree, 0, MORSEL_LAST_INDEX, false);
+	if (!has_abandoned)
+		return;
+	morsel_node_account(&morsel->tree, 1, -atomic_long_read(&morsel->owner.tables));
+	morsel_node_account(&morsel->tree, 0, -atomic_long_read(&morsel->owner.frames));
+}
+
 /* Every mapping holds the file, so nothing is attached by now. */
 void morsel_destroy(struct morsel *morsel)
 {
@@ -56,7 +67,7 @@ void morsel_destroy(struct morsel *morsel)
 	morsel_mirrors_evict(morsel, 0, MORSEL_LAST_INDEX, false);
 	if (morsel_is_persistent(morsel))
 		morsel_unbind(morsel);
-	morsel_tree_evict(&morsel->tree, 0, MORSEL_LAST_INDEX, false);
+	destroy_tree(morsel);
 	if (morsel_is_explicit(morsel))
 		owner->source->ops->destroy(owner->source);
 	if (MORSEL_HAS_PLACEMENT && owner->placement)
@@ -126,7 +137,7 @@ pgoff_t morsel_seek(struct morsel *morsel, pgoff_t first, pgoff_t last, bool pre
 
 	if (first > last)
 		return last + 1;
-	morsel_lock(&lock, morsel, first, last, MORSEL_SHARED);
+	morsel_lock(&lock, morsel, first, last, MORSEL_SHARED | MORSEL_KEEP_JOINT);
 	first = morsel_tree_seek(&morsel->tree, first, last, present);
 	morsel_unlock(&lock);
 	return first;

@@ -304,8 +304,9 @@ void morsel_sync_times(struct morsel *morsel);
 void morsel_end_mapped_writes(struct morsel *morsel);
 void morsel_file_written(struct file *file);
 
-/* What a morsel asks of map/: see copy.c, watch.c and rss.c there */
+/* What a morsel asks of map/: see copy.c, idle.c, watch.c and rss.c there */
 void morsel_wait_for_blanks(struct morsel *morsel);
+bool morsel_zap_attached(struct address_space *mapping, pgoff_t first, pgoff_t last);
 void morsel_watch_writes(struct address_space *mapping);
 int morsel_unwatch_writes(struct morsel *morsel);
 void morsel_rss_filled(struct morsel *morsel, unsigned long pages);

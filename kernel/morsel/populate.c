@@ -11,7 +11,8 @@
  * @page: from morsel_frame_alloc(), or NULL only to ask. The caller counts it before it unlocks,
  *	as a snapshot goes by the count.
  *
- * Return: 0, -EEXIST, -ERANGE past the end, or -EAGAIN if the leaf table is missing or shared.
+ * Return: 0, -EEXIST, -ERANGE past the end, or -EAGAIN if the leaf table is missing or needs
+ * morsel_unshare().
  */
 int morsel_install(struct morsel *morsel, pgoff_t index, struct page *page)
 {
@@ -23,7 +24,9 @@ int morsel_install(struct morsel *morsel, pgoff_t index, struct page *page)
 		return morsel_tree_find(&morsel->tree, index, 0).entry ? -EEXIST : -EAGAIN;
 	if (morsel_table_child(leaf, index).entry)
 		return -EEXIST;
-	if (morsel_may_share(morsel) && morsel_node_is_shared(leaf))
+	if (morsel_may_share(morsel) &&
+	    (morsel_tree_is_joint(&morsel->tree, index) || morsel_node_is_shared(leaf) ||
+	     morsel_leaf_is_exposed(leaf)))
 		return -EAGAIN;
 	if (!page)
 		return 0;
@@ -129,7 +132,7 @@ struct page *morsel_cpu_find(struct morsel_cpu *cpu, pgoff_t index)
 	struct morsel_node leaf;
 	u64 entry;
 
-	if (!morsel_cpu_has(cpu, index))
+	if (!morsel_cpu_has(cpu, index) || morsel_tree_is_joint(&cpu->morsel->tree, index))
 		return NULL;
 	leaf = morsel_tree_find(&cpu->morsel->tree, index, 1);
 	entry = leaf.entry && !morsel_leaf_is_exposed(leaf) ?

@@ -100,7 +100,7 @@ bool morsel_has_foreign_limit(struct morsel *morsel, pgoff_t first, pgoff_t last
 	struct morsel_lock lock;
 	bool found = false;
 
-	morsel_lock(&lock, morsel, first, max(first, last), MORSEL_SHARED);
+	morsel_lock(&lock, morsel, first, max(first, last), MORSEL_SHARED | MORSEL_KEEP_JOINT);
 	for (; !found && first <= last; first = ALIGN(first + 1, MORSEL_SLOTS)) {
 		struct page *page;
 

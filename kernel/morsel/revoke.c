@@ -49,8 +49,11 @@ void morsel_zap_end(struct morsel_revocation *revocation)
 void morsel_zap(struct morsel_revocation *revocation, struct address_space *mapping)
 {
 	morsel_zap_begin(revocation);
-	unmap_mapping_pages(mapping, revocation->first, revocation->last - revocation->first + 1,
-			    revocation->flags & MORSEL_COWS);
+	if (!(revocation->flags & MORSEL_NO_PTES) ||
+	    !morsel_zap_attached(mapping, revocation->first, revocation->last))
+		unmap_mapping_pages(mapping, revocation->first,
+				    revocation->last - revocation->first + 1,
+				    revocation->flags & MORSEL_COWS);
 	morsel_zap_end(revocation);
 }
 

@@ -15,6 +15,8 @@
  *	lock, so one flush of a mapping serves them all.
  * @MORSEL_LEAVES: Leaf tables are to be freed or replaced. Even in place, a slot that points
  *	straight to one is detached.
+ * @MORSEL_NO_PTES: Besides being in place, no private PTE maps any of the frames. So a mapping
+ *	that has had nothing attached since its last zap is passed over.
  * @MORSEL_COWS: The copies that MAP_PRIVATE mappings have made go too.
  */
 enum morsel_revoke_flags {
@@ -22,6 +24,7 @@ enum morsel_revoke_flags {
 	MORSEL_BATCHED = 2,
 	MORSEL_LEAVES = 4,
 	MORSEL_COWS = 8,
+	MORSEL_NO_PTES = 16,
 };
 
 /**

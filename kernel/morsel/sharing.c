@@ -6,6 +6,7 @@
  * each morsel of the store that may share, at the one index where it last found a shared node.
  * If that is the morsel's own by now, it searches on from there. Once it finds none, a second pass
  * makes the frames writable. Then the mappings stop watching for writes, and take long-term pins.
+ * Neither pass looks into what is intact: a leaf table or a joint table that nobody has used.
  */
 #include <linux/sched/signal.h>
 
@@ -43,6 +44,8 @@ static bool is_shared_at(struct morsel *morsel, pgoff_t index)
 
 	if (!leaf.entry)
 		return false;
+	if (morsel_tree_joint_state(&morsel->tree, index) == MORSEL_JOINT_SHARED)
+		return true;
 	frame = morsel_table_child(leaf, index);
 	return morsel_node_is_shared(leaf) || (frame.entry && morsel_node_is_shared(frame));
 }
@@ -54,18 +57,20 @@ static int release_leaf(struct morsel_lock *lock, pgoff_t first)
 	struct morsel_node leaf = morsel_tree_find(&morsel->tree, first, 1);
 	pgoff_t index, last = first + MORSEL_SLOTS - 1;
 	bool is_protected = false, is_mapped = false;
+	u64 *slots;
 
 	if (!leaf.entry)
 		return 0;
+	slots = morsel_table_slots(leaf);
 	WRITE_ONCE(morsel->sharing.cursor, first);
 	if (morsel_node_is_shared(leaf))
 		return -EBUSY;
 	for (index = first; index <= last; index++) {
-		struct morsel_node frame = morsel_table_child(leaf, index);
+		struct morsel_node frame = { READ_ONCE(slots[index - first]), 0 };
 
 		if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
 			continue;
-		if (morsel_node_is_shared(frame)) {
+		if (morsel_frame_is_shared(frame.entry)) {
 			WRITE_ONCE(morsel->sharing.cursor, index);
 			return -EBUSY;
 		}
@@ -87,7 +92,7 @@ static void stop_sharing(struct morsel *morsel)
 	struct morsel_lock lock;
 
 	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE);
-	/* Linux would make old private PTEs writable, with no morsel_leaf_note_pte(). */
+	/* Linux would make old private PTEs writable, with no morsel_tree_note_pte(). */
 	morsel_revoke_all(&lock);
 	WRITE_ONCE(morsel->sharing.is_active, false);
 	WRITE_ONCE(morsel->sharing.is_snapshot, false);
@@ -103,15 +108,72 @@ static pgoff_t next_leaf(struct morsel *morsel, pgoff_t first)
 	struct morsel_lock lock;
 	bool is_there;
 
-	morsel_lock(&lock, morsel, first, first, MORSEL_SHARED);
+	morsel_lock(&lock, morsel, first, first, MORSEL_SHARED | MORSEL_KEEP_JOINT);
 	is_there = morsel_tree_find(&morsel->tree, first, 1).entry;
 	morsel_unlock(&lock);
 	if (is_there)
 		return first;
-	morsel_lock(&lock, morsel, first, ULONG_MAX, MORSEL_SHARED);
+	morsel_lock(&lock, morsel, first, ULONG_MAX, MORSEL_SHARED | MORSEL_KEEP_JOINT);
 	first = morsel_tree_seek_leaf(&morsel->tree, first, MORSEL_LAST_INDEX);
 	morsel_unlock(&lock);
 	return first;
+}
+
+/*
+ * Either pass for the intact leaf tables from @first on, in one PMD table. Returns the index after
+ * them. It waits for nobody: others copy in that range, and each holds up only its own 2 MiB.
+ */
+static pgoff_t release_intact(struct morsel *morsel, pgoff_t first)
+{
+	pgoff_t last = morsel_node_last(2, first, MORSEL_LAST_INDEX);
+	struct morsel_node table;
+	struct morsel_lock lock;
+
+	if (!morsel_trylock_around(&lock, morsel, first, last, first))
+		return first;
+	table = morsel_tree_find(&morsel->tree, first, 2);
+	for (; table.entry && first <= lock.range.last && first <= last; first += MORSEL_SLOTS) {
+		struct morsel_node leaf = morsel_table_child(table, first);
+
+		if (leaf.entry &&
+		    (!morsel_leaf_is_intact(leaf) || morsel_node_is_shared(leaf) ||
+		     (morsel->sharing.is_alone &&
+		      !morsel_leaf_take_back(&morsel->tree, leaf, first))))
+			break;
+	}
+	morsel_unlock(&lock);
+	return first;
+}
+
+/* One step of either pass, from the leaf table at @first on. It leaves the cursor past the step. */
+static int release_from(struct morsel *morsel, pgoff_t first)
+{
+	struct morsel_sharing *sharing = &morsel->sharing;
+	enum morsel_joint_state joint;
+	struct morsel_lock lock;
+	pgoff_t end;
+	int err;
+
+	WRITE_ONCE(sharing->cursor, first);
+	morsel_lock(&lock, morsel, first, first, MORSEL_SHARED | MORSEL_KEEP_JOINT);
+	joint = morsel_tree_joint_state(&morsel->tree, first);
+	morsel_unlock(&lock);
+	if (joint == MORSEL_JOINT_SHARED)
+		return -EBUSY;
+
+	end = joint == MORSEL_JOINT_INTACT ? ALIGN(first + 1, morsel_order_frames(2)) :
+					     release_intact(morsel, first);
+	if (end == first) {
+		morsel_lock(&lock, morsel, first, first,
+			    sharing->is_alone ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
+		err = release_leaf(&lock, first);
+		morsel_unlock(&lock);
+		if (err)
+			return err;
+		end += MORSEL_SLOTS;
+	}
+	WRITE_ONCE(sharing->cursor, end);
+	return 0;
 }
 
 /* Returns 0 once the morsel shares nothing, -EAGAIN after a step towards that, or an error. */
@@ -119,28 +181,19 @@ static int release_next(struct morsel *morsel)
 {
 	struct morsel_sharing *sharing = &morsel->sharing;
 	pgoff_t first = ALIGN_DOWN(sharing->cursor, MORSEL_SLOTS);
-	struct morsel_lock lock;
-	int err;
 
 	lockdep_assert_held_write(&morsel_host(morsel)->i_rwsem);
 	if (!sharing->is_active)
 		return 0;
 	first = next_leaf(morsel, first);
-	if (first <= MORSEL_LAST_INDEX) {
-		morsel_lock(&lock, morsel, first, first,
-			    sharing->is_alone ? MORSEL_EXCLUSIVE : MORSEL_SHARED);
-		err = release_leaf(&lock, first);
-		morsel_unlock(&lock);
-		if (err)
-			return err;
-		WRITE_ONCE(sharing->cursor, first + MORSEL_SLOTS);
-	} else if (!sharing->is_alone) {
-		sharing->is_alone = true;
-		WRITE_ONCE(sharing->cursor, 0);
-	} else {
+	if (first <= MORSEL_LAST_INDEX)
+		return release_from(morsel, first) ?: -EAGAIN;
+	if (sharing->is_alone) {
 		stop_sharing(morsel);
 		return 0;
 	}
+	sharing->is_alone = true;
+	WRITE_ONCE(sharing->cursor, 0);
 	return -EAGAIN;
 }
 
@@ -192,7 +245,8 @@ void morsel_check_sharers(struct work_struct *work)
 		struct morsel_lock lock;
 		bool is_shared = false;
 
-		if (morsel_trylock(&lock, morsel, index, index, MORSEL_SHARED)) {
+		if (morsel_trylock(&lock, morsel, index, index,
+				   MORSEL_SHARED | MORSEL_KEEP_JOINT)) {
 			is_shared = is_shared_at(morsel, index);
 			morsel_unlock(&lock);
 		}

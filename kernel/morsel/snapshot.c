@@ -22,9 +22,10 @@ struct side {
 	s64 covered;
 };
 
-/* Two morsels are locked in the order of their addresses. */
-static void lock_sides(struct side *a, struct side *b, unsigned int mode)
+/* Two morsels are locked in the order of their addresses, and with @to_end past their ranges. */
+static void lock_sides(struct side *a, struct side *b, unsigned int mode, bool to_end)
 {
+	mode |= MORSEL_KEEP_JOINT;
 	if (a->morsel == b->morsel) {
 		b->lock = a->lock;
 		morsel_lock(a->lock, a->morsel, min(a->first, b->first), max(a->last, b->last),
@@ -33,8 +34,9 @@ static void lock_sides(struct side *a, struct side *b, unsigned int mode)
 	}
 	if (a->morsel > b->morsel)
 		swap(a, b);
-	morsel_lock(a->lock, a->morsel, a->first, a->last, mode);
-	morsel_lock(b->lock, b->morsel, b->first, b->last, mode | MORSEL_NESTED(1));
+	morsel_lock(a->lock, a->morsel, a->first, to_end ? ULONG_MAX : a->last, mode);
+	morsel_lock(b->lock, b->morsel, b->first, to_end ? ULONG_MAX : b->last,
+		    mode | MORSEL_NESTED(1));
 }
 
 static void unlock_sides(struct side *a, struct side *b)
@@ -48,6 +50,13 @@ static bool side_is_whole(struct side *side)
 {
 	return !side->first &&
 	       side->last + 1 >= max(morsel_end(side->morsel), side->morsel->reserved_end);
+}
+
+/* Whether all of a morsel in RAM goes into an empty one, which can then get joint tables. */
+static bool may_join(struct side *to, struct side *from)
+{
+	return side_is_whole(from) && !to->first && !morsel_host(to->morsel)->i_size &&
+	       !to->morsel->reserved_end && !morsel_is_persistent(from->morsel);
 }
 
 /* How many frames lie in the range. For a whole morsel that takes no walk. */
@@ -98,7 +107,8 @@ static int commit(struct side *to, struct side *from, struct morsel_clone *clone
 		morsel_tree_evict(&to->morsel->mirror, to->first, to->last, true);
 		err = morsel_clone_commit(clone);
 		/* Even if that has failed, so that no frame lies past the end. */
-		morsel_set_size(to->morsel, max(size, end));
+		if (!err || !clone->joins)
+			morsel_set_size(to->morsel, max(size, end));
 		morsel_store_add(store, -needs.frames);
 	}
 	morsel_store_add_tables(store, -needs.tables);
@@ -126,6 +136,7 @@ static int share(struct side *to, struct side *from, struct morsel_clone *clone,
 
 	WRITE_ONCE(owner->arriving, clone->frames);
 	WRITE_ONCE(owner->cloner, current);
+	clone->is_unshared = !morsel_may_share(from->morsel);
 	morsel_begin_sharing(to->morsel);
 	morsel_begin_sharing(from->morsel);
 	if (morsel_needs_flush(from->morsel))
@@ -179,12 +190,13 @@ int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t f
 	pgoff_t more = clone.count - 1;
 	struct side target = { to, clone.to_first, clone.to_first + more, &locks[0] };
 	struct side source = { from, clone.from_first, clone.from_first + more, &locks[1] };
+	bool is_whole = may_join(&target, &source);
 	int err;
 
 	if (morsel_is_explicit(to) || morsel_is_explicit(from))
 		return -EOPNOTSUPP;
 
-	lock_sides(&target, &source, MORSEL_EXCLUSIVE);
+	lock_sides(&target, &source, MORSEL_EXCLUSIVE, is_whole);
 	err = morsel_grant_check(grant, MORSEL_SNAPSHOT, source.first, source.last);
 	if (err) {
 		unlock_sides(&target, &source);
@@ -193,6 +205,7 @@ int morsel_clone(struct morsel *to, loff_t to_pos, struct morsel *from, loff_t f
 	morsel_revoke(target.lock, target.first, target.last, MORSEL_LEAVES);
 	morsel_revoke(source.lock, source.first, source.last, MORSEL_LEAVES);
 	clone.frames = side_frames(&source);
+	clone.tables = is_whole ? atomic_long_read(&from->owner.tables) : 0;
 	err = charge_cover(&target, &source, flags & MORSEL_CLONE_AS_COPY ? MORSEL_COPIED : 0,
 			   clone.frames) ?: share(&target, &source, &clone, to_pos + len);
 	unlock_sides(&target, &source);
@@ -263,7 +276,7 @@ unsigned int morsel_diff(struct morsel *a, struct morsel *b, pgoff_t *index,
 
 	if (a == b)
 		return 0;
-	lock_sides(&one, &other, MORSEL_SHARED);
+	lock_sides(&one, &other, MORSEL_SHARED, true);
 	end = max(morsel_end(a), morsel_end(b));
 	while (found < count && *index < end) {
 		pgoff_t first = morsel_tree_diff(&a->tree, &b->tree, *index, end - 1, true);

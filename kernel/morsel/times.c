@@ -53,7 +53,7 @@ void morsel_end_mapped_writes(struct morsel *morsel)
 
 	if (!(atomic_read(&morsel->written) & MORSEL_TIMES_DUE))
 		return;
-	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE);
+	morsel_lock_all(&lock, morsel, MORSEL_EXCLUSIVE | MORSEL_KEEP_JOINT);
 	morsel_revoke_all(&lock);
 	atomic_andnot(MORSEL_TIMES_DUE, &morsel->written);
 	morsel_unlock(&lock);

@@ -73,7 +73,8 @@ static void replace_frames(struct morsel_lock *lock, pgoff_t first, const u64 *c
 		if (in_place)
 			morsel_take_frame(morsel, first + i);
 	}
-	morsel_revoke(lock, first, first + count - 1, in_place ? MORSEL_IN_PLACE : 0);
+	morsel_revoke(lock, first, first + count - 1,
+		      in_place ? MORSEL_IN_PLACE | MORSEL_NO_PTES : 0);
 	for (i = 0; i < count; i++) {
 		if (!in_place)
 			morsel_tree_take(&morsel->mirror, first + i);
@@ -192,6 +193,31 @@ int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct p
 	}
 }
 
+/* Make those frames of @leaf writable that need nothing else. Returns whether that was all. */
+static bool adopt_named_frames(struct morsel *morsel, struct morsel_node leaf, pgoff_t first)
+{
+	u64 *slots = morsel_table_slots(leaf);
+	bool is_done = true;
+	unsigned int i;
+
+	morsel_table_lock(leaf);
+	for (i = 0; i < MORSEL_SLOTS; i++) {
+		u64 entry = READ_ONCE(slots[i]);
+		struct page *page = morsel_entry_page(entry);
+
+		if (!entry || entry & MORSEL_ENTRY_WRITE)
+			continue;
+		if (morsel_frame_is_large(page) || morsel_frame_is_shared(entry) ||
+		    page_ref_count(page) != 1 ||
+		    !morsel_page_seems_named(page, morsel->owner.name, first + i))
+			is_done = false;
+		else
+			WRITE_ONCE(slots[i], morsel_entry_writable(entry));
+	}
+	morsel_table_unlock(leaf);
+	return is_done;
+}
+
 /* morsel_unshare() for a write to each frame of the leaf table at @first, which is not shared. */
 int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 {
@@ -201,6 +227,8 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 	pgoff_t index;
 
 	leaf = morsel_tree_find(&morsel->tree, first, 1);
+	if (!err && !morsel_is_persistent(morsel) && adopt_named_frames(morsel, leaf, first))
+		return 0;
 	for (index = first; index < first + MORSEL_SLOTS && (!err || err == -EHWPOISON); index++) {
 		struct morsel_node frame = morsel_table_child(leaf, index);
 		struct page *page;
@@ -208,7 +236,7 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 		if (!frame.entry || frame.entry & MORSEL_ENTRY_WRITE)
 			continue;
 		page = morsel_entry_page(frame.entry);
-		/* The usual case, without the lookups. */
+		/* Without the lookups, for a frame that only lacks our name. */
 		if (!morsel_frame_is_large(page) && !morsel_node_is_shared(frame) &&
 		    !(frame.entry & MORSEL_ENTRY_UNFLUSHED) &&
 		    may_adopt(morsel, index, page, NULL)) {

@@ -93,13 +93,16 @@ static u64 piece_protect(struct morsel_clone *clone, struct piece *piece)
 	return pinned;
 }
 
-/* Whether the source's frames are looked at now, and not when their table is next used. */
+/*
+ * Whether the source's frames are looked at now, and not when their table is next used. The first
+ * leaf table may hold the frame that once was the root, with no table to note its PTEs.
+ */
 static bool piece_is_examined(struct morsel_clone *clone, struct piece *piece)
 {
 	return piece->from_leaf.entry &&
 	       (piece->count < MORSEL_SLOTS || clone->scan || clone->protect ||
 		READ_ONCE(*morsel_node_state(piece->from_leaf)) & MORSEL_LEAF_HAD_PTES ||
-		morsel_leaf_may_be_pinned(clone->from, piece->from, piece->from_leaf));
+		piece->from < MORSEL_SLOTS || morsel_tree_may_be_pinned(clone->from));
 }
 
 static int piece_prepare(struct morsel_clone *clone, struct piece *piece)
@@ -138,6 +141,13 @@ int morsel_clone_prepare(struct morsel_clone *clone)
 	int err = 0;
 
 	clone->needs = (struct morsel_counts){ 0 };
+	clone->joins = morsel_clone_may_join(clone);
+	if (clone->joins) {
+		clone->needs.tables = clone->tables;
+		return 0;
+	}
+	morsel_tree_separate(clone->from, clone->from_first, clone->from_first + clone->count - 1);
+	morsel_tree_separate(clone->to, clone->to_first, clone->to_first + clone->count - 1);
 	/* Only leaf tables hold shared frames, so neither root may be a frame. */
 	if (!clone->height)
 		clone->height = 1;
@@ -227,11 +237,16 @@ static int piece_commit(struct morsel_clone *clone, struct piece *piece)
 	return 0;
 }
 
-/* Returns 0, or an error with the start of the range cloned and the rest untouched. */
+/*
+ * Returns 0, or an error with the start of the range cloned and the rest untouched. If it joins,
+ * it allocates the upper tables only now, and clones nothing after an error.
+ */
 int morsel_clone_commit(struct morsel_clone *clone)
 {
 	int err;
 
+	if (clone->joins)
+		return morsel_clone_join(clone);
 	/* The total will not do if some frames are copied instead. */
 	if (clone->needs.frames)
 		clone->frames = 0;

@@ -6,6 +6,9 @@
  */
 #include "tree/share.h"
 
+/* Frames that leave a leaf table in RAM under one hold of its lock. */
+#define EVICT_BATCH	32
+
 static const struct morsel_node nothing;
 
 bool morsel_table_is_empty(struct morsel_node table)
@@ -20,6 +23,32 @@ bool morsel_table_is_empty(struct morsel_node table)
 	return true;
 }
 
+/* Evict [@first, @last] from @leaf, which is the tree's own and need not be flushed. */
+static void leaf_evict(struct morsel_tree *tree, struct morsel_node leaf, u64 first, u64 last)
+{
+	u64 *slot = morsel_table_slot(leaf, first), *end = slot + (last - first + 1);
+	u64 entries[EVICT_BATCH];
+
+	while (slot < end) {
+		unsigned int count;
+
+		if (!READ_ONCE(*slot)) {
+			slot++;
+			first++;
+			continue;
+		}
+		morsel_table_lock(leaf);
+		for (count = 0; count < EVICT_BATCH && slot < end; count++, slot++) {
+			entries[count] = READ_ONCE(*slot);
+			WRITE_ONCE(*slot, 0);
+		}
+		morsel_table_unlock(leaf);
+		if (!tree->is_mirror)
+			morsel_frames_release(tree, first, entries, count);
+		first += count;
+	}
+}
+
 /* Evict [@first, @last], which lies under @node. Returns true if @node can go too. */
 static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 first, u64 last,
 		       bool keep_upper)
@@ -30,6 +59,11 @@ static bool node_evict(struct morsel_tree *tree, struct morsel_node node, u64 fi
 		return true;
 	if (node.order == 1 && morsel_node_is_shared(node))
 		return last - first == MORSEL_SLOTS - 1;
+	if (node.order == 1 && !tree->media_root) {
+		leaf_evict(tree, node, first, last);
+		cond_resched();
+		return morsel_table_is_empty(node);
+	}
 
 	for (index = first; index <= last; index = end + 1) {
 		struct morsel_node child = morsel_table_child(node, index);
@@ -62,8 +96,9 @@ bool morsel_leaf_leave(struct morsel_tree *tree, struct morsel_node leaf, u64 fi
 		}
 	}
 	cond_resched();
-	if (morsel_leaf_put(tree, leaf))
+	if (morsel_leaf_put(leaf))
 		return true;
+	morsel_node_account(tree, 1, -1);
 	morsel_node_account(tree, 0, -(s64)frames);
 	return false;
 }
@@ -105,6 +140,7 @@ void morsel_tree_evict(struct morsel_tree *tree, u64 first, u64 last, bool keep_
 {
 	struct morsel_node root = morsel_tree_root(tree);
 
+	morsel_tree_separate(tree, first, last);
 	last = morsel_node_last(root.order, 0, last);
 	if (!root.entry || first > last || !node_evict(tree, root, first, last, keep_upper))
 		return;
@@ -140,6 +176,7 @@ u64 morsel_tree_take_range(struct morsel_tree *tree, u64 first, u64 last,
 {
 	u64 count = 0, index, end;
 
+	morsel_tree_separate(tree, first, last);
 	for (; first <= last; first = end + 1) {
 		struct morsel_node node = morsel_tree_find(tree, first, 1);
 

@@ -19,8 +19,34 @@ bool morsel_leaf_is_exposed(struct morsel_node leaf)
 	return state_of(leaf) & MORSEL_LEAF_EXPOSED;
 }
 
+/*
+ * Whether @leaf is exposed, and as it was in a tree that shared nothing: no frame in it is
+ * read-only or in another leaf table, and all name that tree. Only joint.c marks one so.
+ */
+bool morsel_leaf_is_intact(struct morsel_node leaf)
+{
+	return state_of(leaf) & MORSEL_LEAF_INTACT;
+}
+
+/* Whether something refers to a frame that is writable in @leaf. */
+bool morsel_leaf_has_pins(struct morsel_node leaf)
+{
+	u64 *slot = morsel_table_slots(leaf), *end = slot + MORSEL_SLOTS;
+	bool found = false;
+
+	/* Without the lock, the frame's own tree could take it out and free it. */
+	morsel_table_lock(leaf);
+	for (; slot < end && !found; slot++) {
+		struct morsel_node frame = { .entry = READ_ONCE(*slot) };
+
+		found = frame.entry & MORSEL_ENTRY_WRITE && morsel_frame_is_pinned(frame);
+	}
+	morsel_table_unlock(leaf);
+	return found;
+}
+
 /* Returns true, and changes nothing, if the caller is the only holder. */
-static bool node_put(struct morsel_node node)
+static __always_inline bool node_put(struct morsel_node node)
 {
 	u64 state;
 
@@ -32,10 +58,14 @@ static bool node_put(struct morsel_node node)
 	return false;
 }
 
-static void leaf_end_exposure(struct morsel_node leaf)
+/* Pairs with state_of(): whoever finds a leaf no longer exposed finds its entries as they stay. */
+static void leaf_change_flags(struct morsel_node leaf, u64 set, u64 clear)
 {
-	/* Pairs with state_of(): whoever finds the flag clear finds the entries as they stay. */
-	smp_store_release(morsel_node_state(leaf), state_of(leaf) & ~MORSEL_LEAF_EXPOSED);
+	u64 state;
+
+	do {
+		state = state_of(leaf);
+	} while (cmpxchg(morsel_node_state(leaf), state, (state | set) & ~clear) != state);
 }
 
 /*
@@ -61,8 +91,7 @@ bool morsel_leaf_protect(struct morsel_node leaf)
 			else
 				WRITE_ONCE(*slot, morsel_entry_read_only(frame.entry));
 		}
-		if (done)
-			leaf_end_exposure(leaf);
+		leaf_change_flags(leaf, 0, MORSEL_LEAF_INTACT | (done ? MORSEL_LEAF_EXPOSED : 0));
 	}
 	morsel_table_unlock(leaf);
 	return done;
@@ -71,64 +100,75 @@ bool morsel_leaf_protect(struct morsel_node leaf)
 /* If @leaf, which starts at @first, has come back to the tree that shared it, leave it writable. */
 bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
 {
+	bool is_home;
 	u64 index;
 
 	if (!morsel_leaf_is_exposed(leaf) || morsel_node_is_shared(leaf))
 		return !morsel_node_is_shared(leaf);
-	for (index = first; index < first + MORSEL_SLOTS; index++) {
+	is_home = morsel_leaf_is_intact(leaf) &&
+		  morsel_table_is_origin(morsel_tree_find(tree, first, 2));
+	for (index = first; !is_home && index < first + MORSEL_SLOTS; index++) {
 		struct morsel_node frame = morsel_table_child(leaf, index);
 
 		if (frame.entry & MORSEL_ENTRY_WRITE && !morsel_frame_is_home(tree, index, frame))
 			return false;
 	}
 	morsel_table_lock(leaf);
-	leaf_end_exposure(leaf);
+	leaf_change_flags(leaf, 0, MORSEL_LEAF_INTACT | MORSEL_LEAF_EXPOSED);
 	morsel_table_unlock(leaf);
 	return true;
 }
 
-/*
- * A private PTE is about to map a frame under @leaf, and may be pinned through unannounced. The
- * next snapshot therefore looks at every frame there, and clears the flag if none is pinned.
- */
+/* The part of morsel_tree_note_pte() for @leaf. The flag goes when that gains a holder. */
 void morsel_leaf_note_pte(struct morsel_node leaf)
 {
-	if (state_of(leaf) & MORSEL_LEAF_HAD_PTES)
-		return;
-	morsel_table_lock(leaf);
-	WRITE_ONCE(*morsel_node_state(leaf), state_of(leaf) | MORSEL_LEAF_HAD_PTES);
-	morsel_table_unlock(leaf);
+	if (!(state_of(leaf) & MORSEL_LEAF_HAD_PTES))
+		leaf_change_flags(leaf, MORSEL_LEAF_HAD_PTES, 0);
 }
 
-/* Count one more holder, who accounts for it. A leaf's state changes only under its lock. */
+/* One that is shared already has gained no writable entry since it was marked. */
+static __always_inline void leaf_get(u64 entry, u64 set_if_first, u64 clear)
+{
+	u64 *word = morsel_node_state((struct morsel_node){ entry, 1 }), state, new;
+
+	do {
+		state = READ_ONCE(*word);
+		new = (state & ~clear) + 1;
+		if (!(state & MORSEL_OTHER_HOLDERS))
+			new |= set_if_first;
+	} while (cmpxchg(word, state, new) != state);
+}
+
+/* Count one more holder, who accounts for it. */
 void morsel_leaf_get(struct morsel_node leaf)
 {
-	u64 *word = morsel_node_state(leaf), state;
+	leaf_get(leaf.entry, MORSEL_LEAF_EXPOSED, MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_INTACT);
+}
 
-	morsel_table_lock(leaf);
-	state = READ_ONCE(*word) & ~MORSEL_LEAF_HAD_PTES;
-	/* One that is shared already has gained no writable entry since it was marked. */
-	if (!(state & MORSEL_OTHER_HOLDERS))
-		state |= MORSEL_LEAF_EXPOSED;
-	WRITE_ONCE(*word, state + 1);
-	morsel_table_unlock(leaf);
+/* The same for each leaf table in the joint @table. */
+void morsel_leaves_get(struct morsel_node table, bool are_intact)
+{
+	u64 flags = MORSEL_LEAF_EXPOSED | (are_intact ? MORSEL_LEAF_INTACT : 0);
+	u64 *slot = morsel_table_slots(table), *end = slot + MORSEL_SLOTS;
+
+	for (; slot < end; slot++)
+		if (*slot)
+			leaf_get(*slot, flags, MORSEL_LEAF_HAD_PTES);
 }
 
 /*
- * Let go of @leaf, which has left @tree. Returns true if nobody else holds it: then
- * the caller still does, and frees it. The lock waits for walkers that came through
- * @tree, who must not see what the remaining holder puts into it. That one may free
- * the table before we have unlocked it, which is safe as tables go by RCU.
+ * Let go of @leaf, which has left its tree. Returns true if nobody else holds it: then the caller
+ * still does, and frees it; else the caller accounts for the loss. The lock waits for walkers that
+ * came through that tree, who must not see what the remaining holder puts into it. That one may
+ * free the table before we have unlocked it, which is safe as tables go by RCU.
  */
-bool morsel_leaf_put(struct morsel_tree *tree, struct morsel_node leaf)
+bool morsel_leaf_put(struct morsel_node leaf)
 {
 	bool alone;
 
 	morsel_table_lock(leaf);
 	alone = node_put(leaf);
 	morsel_table_unlock(leaf);
-	if (!alone)
-		morsel_node_account(tree, 1, -1);
 	return alone;
 }
 
@@ -146,14 +186,32 @@ void morsel_frame_get(struct morsel_node frame)
 	frame_get(frame.entry);
 }
 
+/* morsel_frame_release() for the frames among @count @entries, which were at @first and on. */
+void morsel_frames_release(struct morsel_tree *tree, u64 first, const u64 *entries,
+			   unsigned int count)
+{
+	s64 shared = 0;
+	unsigned int i;
+
+	for (i = 0; i < count; i++) {
+		struct morsel_node frame = { entries[i], 0 };
+
+		if (!frame.entry)
+			continue;
+		morsel_frame_disown(tree, first + i, frame);
+		if (node_put(frame))
+			morsel_node_free(tree, frame);
+		else
+			shared++;
+	}
+	if (shared)
+		morsel_node_account(tree, 0, -shared);
+}
+
 /* Let go of @frame, which has left @tree at @index and is mapped there no more. */
 void morsel_frame_release(struct morsel_tree *tree, u64 index, struct morsel_node frame)
 {
-	morsel_frame_disown(tree, index, frame);
-	if (node_put(frame))
-		morsel_node_free(tree, frame);
-	else
-		morsel_node_account(tree, 0, -1);
+	morsel_frames_release(tree, index, &frame.entry, 1);
 }
 
 /* Replace *@frame by a new, writable copy, which is to go into @tree at @index. */
@@ -181,6 +239,7 @@ bool morsel_tree_must_unshare(struct morsel_tree *tree, u64 index, bool write)
 	struct morsel_node leaf = morsel_tree_find(tree, index, 1);
 	u64 entry;
 
+	morsel_tree_separate(tree, index, index);
 	if (!leaf.entry)
 		return false;
 	if (morsel_leaf_is_exposed(leaf) && !morsel_leaf_protect(leaf))
@@ -310,6 +369,7 @@ int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index)
 	bool is_protected;
 	int err;
 
+	morsel_tree_separate(tree, index, index);
 	if (!leaf.entry)
 		return 0;
 	is_protected = morsel_leaf_protect(leaf);
@@ -331,7 +391,9 @@ int morsel_tree_unshare_leaf(struct morsel_tree *tree, u64 index)
 								  morsel_table_child(copy, index));
 	morsel_tree_persist(tree, morsel_table_slots(copy), MORSEL_NODE_SIZE);
 	morsel_tree_set(tree, first, copy);
-	if (morsel_leaf_put(tree, leaf))
+	if (morsel_leaf_put(leaf))
 		leaf_discard(tree, leaf);
+	else
+		morsel_node_account(tree, 1, -1);
 	return 0;
 }

@@ -22,6 +22,7 @@ struct morsel_owner;
  * @root: the root's entry and order in one word, or 0 while there is no node
  * @media_root: the word to use in its place, if the tree is on persistent memory
  * @owner: who pays for the nodes; opaque to tree/
+ * @joints: how many of its PMD tables are joint; see joint.c
  * @is_mirror: it is derived, lies in RAM, and has been paid for by its source
  * @has_links: it is derived, and may point to leaf tables of other trees
  * @must_flush: it is on persistent memory, and CPU caches do not survive a power cut
@@ -30,6 +31,7 @@ struct morsel_tree {
 	u64 root;
 	u64 *media_root;
 	struct morsel_owner *owner;
+	u64 joints;
 	bool is_mirror;
 	bool has_links;
 	bool must_flush;

@@ -11,11 +11,22 @@ struct walk {
 	/* The leaf table that the walk is in, if any, and whether none came here before. */
 	u64 leaf;
 	bool is_first_visit;
+	/* The joint of the PMD table that it is in, if any, and whether it is new to the audit. */
+	struct morsel_joint *joint;
+	bool is_first_in_joint;
+	u64 joints;
 };
 
 /* The pointers to each node, and the nodes that have any. */
 static unsigned int pointers[ARENA_PAGES], found_count;
 static u64 found[ARENA_PAGES];
+
+/* Likewise for joints. */
+static struct {
+	struct morsel_joint *joint;
+	u64 tables;
+} joints[ARENA_PAGES];
+static unsigned int joint_count;
 
 static void visit_contents(void *arg, u64 index, struct morsel_node node)
 {
@@ -71,6 +82,17 @@ static bool count_pointer(u64 entry)
 	return true;
 }
 
+static bool count_joint(struct morsel_joint *joint)
+{
+	unsigned int i = 0;
+
+	while (i < joint_count && joints[i].joint != joint)
+		i++;
+	joint_count += i == joint_count;
+	joints[i].joint = joint;
+	return !joints[i].tables++;
+}
+
 /* A frame names no tree, or one that has it at the index it names. */
 static void check_name(u64 entry)
 {
@@ -88,6 +110,8 @@ static void check_writable(struct walk *walk, u64 index, u64 entry)
 	check(frames_holders(entry) == 1, "shared frame %#llx is writable", index);
 	if (walk->leaf && frames_data(walk->leaf)->state & NODE_EXPOSED)
 		return;
+	if (walk->joint && walk->joint->others)
+		return;
 	check(!walk->leaf || frames_holders(walk->leaf) == 1,
 	      "frame %#llx is writable in a shared leaf table that is not exposed", index);
 	check(data->named_tree == &walk->member->tree && data->named_index == index,
@@ -98,11 +122,22 @@ static void visit_sharing(void *arg, u64 index, struct morsel_node node)
 {
 	struct walk *walk = arg;
 
+	if (node.order == 2) {
+		walk->joint = frames_joint(node.entry);
+		walk->is_first_in_joint = walk->joint && count_joint(walk->joint);
+		walk->joints += !!walk->joint;
+	}
 	if (node.order) {
-		walk->is_first_visit = count_pointer(node.entry);
+		/* The tables in a joint are one holder. */
+		bool is_holder = node.order > 1 || !walk->joint || walk->is_first_in_joint;
+
+		walk->is_first_visit = is_holder && count_pointer(node.entry);
 		walk->leaf = node.entry;
 		return;
 	}
+	if (walk->leaf && (frames_data(walk->leaf)->state & MORSEL_LEAF_INTACT ||
+			   (walk->joint && walk->joint->is_intact)))
+		check(node.entry & MMU_WRITE, "intact frame %#llx is read-only", index);
 	if ((!walk->leaf || walk->is_first_visit) && count_pointer(node.entry))
 		check_name(node.entry);
 	if (node.entry & MMU_WRITE)
@@ -120,7 +155,12 @@ void audit_pool(struct member *pool, unsigned int count)
 
 		audit_member(&pool[i]);
 		mmu_walk(&pool[i].tree, visit_sharing, &walk);
+		check_equal(pool[i].tree.joints, walk.joints);
 		mirror_tables += pool[i].owner.mirror_tables;
+	}
+	for (; joint_count; joints[joint_count].tables = 0) {
+		joint_count--;
+		check_equal(joints[joint_count].joint->others + 1, joints[joint_count].tables);
 	}
 	check_equal(frames_live(), found_count + mirror_tables);
 	while (found_count) {

@@ -36,13 +36,19 @@ struct record {
 	bool lock;
 	/* A frame or leaf table of a tree with an owner, which may turn up anywhere. */
 	bool may_move;
+	bool is_copy;
 	struct node_data data;
+};
+
+struct locked_joint {
+	struct morsel_joint joint;
+	bool lock;
 };
 
 static struct page *arena;
 static struct record records[ARENA_PAGES];
 static u64 pages_used, live, capacity = UNLIMITED, until_failure = UNLIMITED;
-static u64 until_poison = UNLIMITED;
+static u64 until_poison = UNLIMITED, live_joints;
 static struct morsel_counts allocated;
 /* The last table that the thread has locked, and its parent if that is locked too. */
 static __thread struct page *locked, *locked_parent;
@@ -77,7 +83,17 @@ struct node_data *frames_data(u64 entry)
 /* How many hold the node of @entry, read without ordering anything. */
 u64 frames_holders(u64 entry)
 {
-	return (READ_ONCE(frames_data(entry)->state) & ~(NODE_EXPOSED | MORSEL_LEAF_DERIVED)) + 1;
+	if (record_of(entry)->node.order > 1)
+		return 1;
+	return (READ_ONCE(frames_data(entry)->state) & MORSEL_OTHER_HOLDERS) + 1;
+}
+
+/* The joint that the table of @entry is in, or NULL. */
+struct morsel_joint *frames_joint(u64 entry)
+{
+	if (record_of(entry)->node.order != 2)
+		return NULL;
+	return (struct morsel_joint *)(READ_ONCE(frames_data(entry)->state) & ~7ULL);
 }
 
 void *morsel_phys_to_virt(u64 phys)
@@ -178,6 +194,49 @@ int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct mor
 	return err;
 }
 
+int morsel_table_duplicate(struct morsel_tree *tree, u64 index, struct morsel_node *table)
+{
+	struct page *from = (struct page *)morsel_table_slots(*table);
+	int err = morsel_node_alloc(tree, index, table);
+
+	if (err)
+		return err;
+	*(struct page *)morsel_table_slots(*table) = *from;
+	record_of(table->entry)->is_copy = table->order == 2;
+	return 0;
+}
+
+struct morsel_joint *morsel_joint_alloc(struct morsel_tree *tree)
+{
+	cond_resched();
+	race_point(RACE_ALLOC);
+	if (!count(&until_failure, -1))
+		return NULL;
+	count(&live_joints, 1);
+	return calloc(1, sizeof(struct locked_joint));
+}
+
+void morsel_joint_free(struct morsel_joint *joint)
+{
+	check_equal(joint->others, 0);
+	count(&live_joints, -1);
+	free(joint);
+}
+
+void morsel_joint_lock(struct morsel_joint *joint)
+{
+	race_point(RACE_LOCK);
+	while (__atomic_exchange_n(&((struct locked_joint *)joint)->lock, true, __ATOMIC_ACQUIRE))
+		sched_yield();
+	race_suspend(true);
+}
+
+void morsel_joint_unlock(struct morsel_joint *joint)
+{
+	race_suspend(locked);
+	__atomic_store_n(&((struct locked_joint *)joint)->lock, false, __ATOMIC_RELEASE);
+}
+
 void morsel_node_account(struct morsel_tree *tree, unsigned int order, s64 delta)
 {
 	struct morsel_owner *owner = tree->owner;
@@ -208,7 +267,8 @@ void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
 		      "the node of order %u at %#llx is freed before it is unlinked",
 		      node.order, record->index);
 	}
-	if (node.order)
+	/* A copy goes with its entries if it holds nothing: it never joined, or has left. */
+	if (node.order && !frames_joint(node.entry) && !(record->is_copy && !record->data.state))
 		check_childless(node);
 	record->live = false;
 	count(&live, -1);
@@ -217,7 +277,7 @@ void morsel_node_free(struct morsel_tree *tree, struct morsel_node node)
 
 u64 *morsel_node_state(struct morsel_node node)
 {
-	check(node.order <= 1, "a table of order %u has no state", node.order);
+	check(node.order <= 2, "a table of order %u has no state", node.order);
 	return &frames_data(node.entry)->state;
 }
 
@@ -255,10 +315,9 @@ bool morsel_tree_is_covered(struct morsel_tree *tree)
 	return false;
 }
 
-/* The first leaf may hold the frame that once was the root, with no table to mark. */
-bool morsel_leaf_may_be_pinned(struct morsel_tree *tree, u64 index, struct morsel_node leaf)
+bool morsel_tree_may_be_pinned(struct morsel_tree *tree)
 {
-	return index < MORSEL_SLOTS || frames_data(leaf.entry)->has_had_pins;
+	return tree->owner && tree->owner->may_be_pinned;
 }
 
 void morsel_table_lock(struct morsel_node table)
@@ -296,8 +355,10 @@ void frames_check_change(const u64 *word, u64 value)
 	u64 page = ((u64)word - (u64)arena) / sizeof(struct page);
 	u64 state_of = ((u64)word - (u64)records) / sizeof(struct record);
 
-	if (state_of < ARENA_PAGES && records[state_of].node.order)
-		check(locked == &arena[state_of], "a leaf table's state changes without its lock");
+	if (state_of < ARENA_PAGES && records[state_of].node.order == 2)
+		check(locked == &arena[state_of], "a PMD table's state changes without its lock");
+	check(page >= ARENA_PAGES || !frames_joint(records[page].node.entry),
+	      "an entry of a joint table changes");
 	if (page >= ARENA_PAGES || frames_holders(records[page].node.entry) == 1)
 		return;
 	/* A pinned frame may make way for its copy. */
@@ -363,6 +424,7 @@ struct morsel_counts frames_allocated(void)
 void frames_reset(void)
 {
 	check(!live, "%llu nodes leaked", live);
+	check(!live_joints, "%llu joints leaked", live_joints);
 	pages_used = SENTINELS;
 	capacity = UNLIMITED;
 	until_failure = UNLIMITED;

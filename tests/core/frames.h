@@ -16,6 +16,7 @@ struct morsel_owner {
 	u64 mirror_tables;
 	/* The highest that held.tables has been since a test last set this. */
 	u64 most_tables;
+	bool may_be_pinned;
 };
 
 /* What the kernel keeps in a page and its descriptor. */
@@ -27,7 +28,6 @@ struct node_data {
 	u64 named_index;
 	/* To a frame, besides that of the trees. */
 	unsigned int references;
-	bool has_had_pins;
 };
 
 void frames_init(void);
@@ -38,6 +38,7 @@ void frames_set_capacity(u64 nodes);
 u64 frames_page(u64 entry);
 struct node_data *frames_data(u64 entry);
 u64 frames_holders(u64 entry);
+struct morsel_joint *frames_joint(u64 entry);
 u64 frames_live(void);
 struct morsel_counts frames_allocated(void);
 void frames_check_node(struct morsel_tree *tree, u64 index, struct morsel_node node);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "member.h"
+#include "mmu.h"
 #include "test.h"
 
 void member_init(struct member *member, unsigned int height)
@@ -17,8 +18,15 @@ void member_init(struct member *member, unsigned int height)
 /* Leaves @member empty and fit for use. */
 void member_destroy(struct member *member)
 {
+	bool has_abandoned;
+
 	morsel_tree_evict(&member->mirror, 0, MORSEL_LAST_INDEX, false);
+	has_abandoned = morsel_tree_abandon(&member->tree);
 	morsel_tree_evict(&member->tree, 0, MORSEL_LAST_INDEX, false);
+	if (has_abandoned)
+		member->owner.held = (struct morsel_counts){ 0 };
+	member->owner.may_be_pinned = false;
+	check_equal(member->tree.joints, 0);
 	cells_destroy(&member->cells);
 	check_equal(member->tree.root, 0);
 	check_equal(member->mirror.root, 0);
@@ -137,8 +145,11 @@ int member_pin(struct member *member, u64 index)
 	cell->is_pinned = true;
 	frames_data(cell->frame)->references = 1;
 	leaf = morsel_tree_find(&member->tree, index, 1);
-	if (leaf.entry)
-		frames_data(leaf.entry)->has_had_pins = true;
+	/* Through an attached table, or through a private PTE. */
+	if (leaf.entry && index % 4 == 3)
+		member->owner.may_be_pinned = true;
+	else if (leaf.entry)
+		morsel_tree_note_pte(&member->tree, index, leaf);
 	return 0;
 }
 
@@ -148,10 +159,22 @@ void member_unpin(struct cell *cell)
 	frames_data(cell->frame)->references = 0;
 }
 
+/* What the end of sharing does first to the leaf table at @index. */
+int member_take_back(struct member *member, u64 index)
+{
+	struct morsel_node leaf = morsel_tree_find(&member->tree, index, 1);
+
+	morsel_tree_separate(&member->tree, index, index);
+	if (leaf.entry)
+		morsel_leaf_take_back(&member->tree, leaf, index - index % MORSEL_SLOTS);
+	return 0;
+}
+
 int member_mirror(struct member *member, u64 index)
 {
 	if (!morsel_tree_find(&member->tree, index, 1).entry)
 		return 0;
+	morsel_tree_separate(&member->tree, index, index);
 	return morsel_tree_mirror(&member->mirror, &member->tree, index);
 }
 
@@ -177,6 +200,33 @@ static bool must_copy(struct cloning *cloning, struct cell *cell)
 	return cell->is_pinned || (cloning->scan && frames_data(cell->frame)->references);
 }
 
+static void visit_unshared(void *arg, u64 index, struct morsel_node node)
+{
+	bool *is_unshared = arg;
+
+	if (!*is_unshared || node.order > 1)
+		return;
+	*is_unshared = !morsel_node_is_shared(node) &&
+		       (node.order ? !morsel_leaf_is_exposed(node) : node.entry & MMU_WRITE);
+}
+
+static bool is_unshared(struct member *member)
+{
+	bool result = !member->tree.joints;
+
+	mmu_walk(&member->tree, visit_unshared, &result);
+	return result;
+}
+
+/* Whether the range holds all the tables of the source, and the frames are counted. */
+static bool is_whole(struct cloning *cloning)
+{
+	struct morsel_node root = morsel_tree_root(&cloning->from->tree);
+
+	return cloning->with_total && cloning->to != cloning->from && !cloning->to_first &&
+	       !cloning->from_first && cloning->count >= morsel_order_frames(root.order);
+}
+
 int cloning_prepare(struct cloning *cloning)
 {
 	struct cells *source = &cloning->from->cells;
@@ -193,6 +243,8 @@ int cloning_prepare(struct cloning *cloning)
 		.count = cloning->count,
 		.height = height_for(cloning->to, cloning->to_first + cloning->count - 1),
 		.frames = cloning->with_total ? end - start : 0,
+		.tables = is_whole(cloning) ? cloning->from->owner.held.tables : 0,
+		.is_unshared = is_unshared(cloning->from),
 		.protect = cloning->protect,
 		.scan = cloning->scan,
 	};
@@ -260,9 +312,12 @@ int cloning_commit(struct cloning *cloning)
 	check(copies <= needs.frames, "%llu frames are copied, not %llu", copies, needs.frames);
 	check(owner->most_tables <= before.held.tables + needs.tables,
 	      "committing takes more than %llu tables", needs.tables);
-	check_equal(owner->allocated.tables, before.allocated.tables);
+	if (!cloning->clone.joins)
+		check_equal(owner->allocated.tables, before.allocated.tables);
 
-	if (err)
+	if (err && cloning->clone.joins)
+		count = 0;
+	else if (err)
 		count = length_cloned(cloning, &source, copies - (err == -EHWPOISON));
 	if (count)
 		model_clone(cloning, &source, count);

@@ -31,6 +31,7 @@ int member_read(struct member *member, u64 index);
 int member_write(struct member *member, u64 index, u64 contents);
 int member_pin(struct member *member, u64 index);
 void member_unpin(struct cell *cell);
+int member_take_back(struct member *member, u64 index);
 int member_mirror(struct member *member, u64 index);
 int member_evict(struct member *member, u64 first, u64 last, bool keep_upper);
 int cloning_prepare(struct cloning *cloning);

@@ -44,7 +44,14 @@ void test_scan_copies(void);
 void test_left_alone_releasing(void);
 void test_left_alone_unsharing(void);
 void test_overtaken_sharing(void);
+void test_overtaken_joints(void);
 void test_sharing_threads(void);
+
+/* test_joint.c */
+void test_joint_tables(void);
+void test_joint_failure(void);
+void test_pins_keep_tables_apart(void);
+void test_overtaken_separation(void);
 
 /* test_bundle.c */
 void test_random_bundles(void);

@@ -7,7 +7,7 @@
 #include "pick.h"
 #include "test.h"
 
-#define ROUNDS	12
+#define ROUNDS	16
 #define STEPS	70
 #define MEMBERS	4
 #define READERS	4
@@ -161,6 +161,20 @@ static void step_clone(struct member *to)
 	audit_diff(to, cloning.from, cloning.to_first, cloning.to_first + cloning.count - 1);
 }
 
+/* A clone of a whole tree into an empty one, which has joint tables unless a frame is pinned. */
+static void step_snapshot(struct member *to)
+{
+	struct cloning cloning = { to, choose_member(), 0, 0, morsel_order_frames(height), true };
+
+	if (cloning.from == to)
+		return;
+	member_destroy(to);
+	check_equal(cloning_prepare(&cloning), 0);
+	if (cloning.clone.joins && !pick_below(4))
+		frames_fail_after(pick_below(6));
+	fault_disarm(cloning_commit(&cloning), -ENOMEM);
+}
+
 /* A device writes to each pinned frame, and now and then is done with one. */
 static void use_pins(struct member *member)
 {
@@ -179,7 +193,7 @@ static void step(struct member *member)
 {
 	struct span span;
 
-	switch (pick_below(32)) {
+	switch (pick_below(42)) {
 	case 0 ... 6:
 		step_write(member);
 		break;
@@ -200,6 +214,12 @@ static void step(struct member *member)
 		break;
 	case 20:
 		member_destroy(member);
+		break;
+	case 21 ... 23:
+		step_simple(member, member_take_back);
+		break;
+	case 24 ... 30:
+		step_snapshot(member);
 		break;
 	default:
 		step_clone(member);

@@ -65,20 +65,39 @@ static void clone_over(struct member *pair)
 	member_clone((struct cloning){ pair, pair, 0, 1, 1 });
 }
 
+static void share_all(struct member *pair)
+{
+	member_clone((struct cloning){ &pair[1], pair, 0, 0, morsel_order_frames(2), true });
+}
+
+static void take_back(struct member *pair)
+{
+	member_take_back(pair, 0);
+}
+
 static action *const actions[] = {
-	destroy, overwrite, fill_hole, punch, share_leaf, share_frames, clone_over,
+	destroy, overwrite, fill_hole, punch, share_leaf, share_frames, clone_over, share_all,
+	take_back,
 };
 
+/* How the two come to hold it. */
+enum start { BY_LEAF, AS_SOURCE_OF_JOINT, AS_COPY_IN_JOINT };
+
 /* The first members of two pairs hold one leaf table with two frames. */
-static void share_one_leaf(unsigned int height)
+static void share_one_leaf(unsigned int height, enum start start)
 {
+	struct member *from = &pool[start == AS_COPY_IN_JOINT ? 2 : 0];
+	struct member *to = &pool[start == AS_COPY_IN_JOINT ? 0 : 2];
 	unsigned int i;
 
 	for (i = 0; i < 4; i++)
 		member_init(&pool[i], height);
 	for (i = 0; i < 2; i++)
-		check_equal(member_write(&pool[0], i, i + 1), 0);
-	member_clone((struct cloning){ &pool[2], &pool[0], 0, 0, MORSEL_SLOTS });
+		check_equal(member_write(from, i, i + 1), 0);
+	member_clone((struct cloning){
+		to, from, 0, 0, morsel_order_frames(start == BY_LEAF ? 1 : 2), start != BY_LEAF
+	});
+	check_equal(to->tree.joints, start != BY_LEAF);
 }
 
 static void rival_acts(void *arg)
@@ -104,7 +123,7 @@ static bool overtake(action *act, action *rival_act, unsigned int kinds, unsigne
 /* The leaf table is the root, so the first lock is the one under which it is let go. */
 void test_left_alone_releasing(void)
 {
-	share_one_leaf(1);
+	share_one_leaf(1, BY_LEAF);
 	check(overtake(destroy, destroy, RACE_LOCK, 0), "a leaf table is let go without its lock");
 	check_equal(frames_live(), 0);
 }
@@ -113,7 +132,7 @@ void test_left_alone_unsharing(void)
 {
 	u64 leaf, frame;
 
-	share_one_leaf(1);
+	share_one_leaf(1, BY_LEAF);
 	leaf = morsel_tree_root(&pool[0].tree).entry;
 	frame = pool[0].cells.at[0].frame;
 	check(overtake(overwrite, destroy, RACE_ALLOC, 0), "the leaf table is not copied");
@@ -122,13 +141,14 @@ void test_left_alone_unsharing(void)
 	audit_and_destroy(pool, 4);
 }
 
-static void overtake_everywhere(action *act, action *rival_act, unsigned int kinds)
+static void overtake_everywhere(action *act, action *rival_act, unsigned int kinds,
+				enum start start)
 {
 	unsigned int point = 0, i;
 	bool ran;
 
 	do {
-		share_one_leaf(2);
+		share_one_leaf(2, start);
 		ran = overtake(act, rival_act, kinds, point);
 		for (i = 0; i < 4; i++)
 			member_destroy(&pool[i]);
@@ -138,16 +158,27 @@ static void overtake_everywhere(action *act, action *rival_act, unsigned int kin
 	} while (ran);
 }
 
-void test_overtaken_sharing(void)
+static void overtake_all(enum start start)
 {
 	unsigned int i, j;
 
 	for (i = 0; i < ARRAY_SIZE(actions); i++) {
 		for (j = 0; j < ARRAY_SIZE(actions); j++)
-			overtake_everywhere(actions[i], actions[j], RACE_ANY & ~RACE_LOAD);
-		overtake_everywhere(actions[i], destroy, RACE_LOAD);
-		overtake_everywhere(actions[i], overwrite, RACE_LOAD);
+			overtake_everywhere(actions[i], actions[j], RACE_ANY & ~RACE_LOAD, start);
+		overtake_everywhere(actions[i], destroy, RACE_LOAD, start);
+		overtake_everywhere(actions[i], overwrite, RACE_LOAD, start);
 	}
+}
+
+void test_overtaken_sharing(void)
+{
+	overtake_all(BY_LEAF);
+}
+
+void test_overtaken_joints(void)
+{
+	overtake_all(AS_SOURCE_OF_JOINT);
+	overtake_all(AS_COPY_IN_JOINT);
 }
 
 /* Sleeping lets the others overtake even on one processor, and orders nothing for TSan. */
@@ -172,6 +203,9 @@ static void step(struct member *pair, unsigned int height)
 		break;
 	case 7:
 		check_equal(member_mirror(member, index), 0);
+		break;
+	case 13:
+		member_take_back(member, index);
 		break;
 	case 8:
 		check_equal(morsel_tree_unshare_leaf(&member->tree, index), 0);
@@ -216,7 +250,7 @@ static void share_among_threads(unsigned int height)
 		check_equal(member_write(pool, choose_index(pool, height), i + 1), 0);
 	for (i = 2; i < MEMBERS; i += 2) {
 		member_clone((struct cloning){
-			&pool[i], &pool[i - 2], 0, 0, morsel_order_frames(height)
+			&pool[i], &pool[i - 2], 0, 0, morsel_order_frames(height), pick_below(4)
 		});
 		if (!pick_below(3))
 			check_equal(member_write(&pool[i], choose_index(pool, height), 0), 0);
@@ -252,5 +286,5 @@ void test_sharing_threads(void)
 	unsigned int round;
 
 	for (round = 0; round < ROUNDS; round++)
-		run_round(round % 2 + 1);
+		run_round(round % 3 + 1);
 }

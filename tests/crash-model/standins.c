@@ -31,6 +31,12 @@ bool morsel_trylock(struct morsel_lock *lock, struct morsel *morsel, pgoff_t fir
 	return true;
 }
 
+bool morsel_trylock_around(struct morsel_lock *lock, struct morsel *morsel, pgoff_t first,
+			   pgoff_t last, pgoff_t index)
+{
+	return morsel_trylock(lock, morsel, first, last, MORSEL_SHARED);
+}
+
 void morsel_relock(struct morsel_lock *lock, bool all)
 {
 	morsel_lock(lock, lock->morsel, all ? 0 : lock->range.start,

@@ -87,6 +87,16 @@ int morsel_frame_alloc_uncleared(struct morsel_tree *tree, u64 index, struct mor
 	expect(!"mounting allocates a frame");
 }
 
+void morsel_joints_separate(struct morsel_tree *tree, u64 first, u64 last)
+{
+	expect(!"a table on a device is joint");
+}
+
+bool morsel_table_is_origin(struct morsel_node table)
+{
+	expect(!"a leaf table on a device is intact");
+}
+
 int morsel_frame_copy(struct morsel_node to, struct morsel_node from)
 {
 	expect(!"mounting copies a frame");

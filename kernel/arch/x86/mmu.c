@@ -87,7 +87,8 @@ void morsel_flush_tlb(struct mm_struct *mm, unsigned long start, unsigned long e
 	 */
 	atomic64_inc_return(&mm->context.tlb_gen);
 	if (!morsel_flush_needs_linux(mm)) {
-		on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, &flush, true);
+		if (!cpumask_empty(mm_cpumask(mm)))
+			on_each_cpu_mask(mm_cpumask(mm), flush_this_cpu, &flush, true);
 		return;
 	}
 	morsel_flush_by_linux(mm, GUARD_HOLE_BASE_ADDR);

@@ -40,6 +40,7 @@
 #define gfp_t				u32
 #define GFP_KERNEL_ACCOUNT		0
 #define __GFP_ZERO			0
+#define copy_page(to, from)		memcpy(to, from, PAGE_SIZE)
 #define kuid_t				u32
 #define kgid_t				u32
 #define spinlock_t			int

@@ -10,6 +10,7 @@
 #define morsel_frame_state(page)	(&(page)->state)
 #define morsel_table_state(page)	(&(page)->state)
 #define morsel_frame_is_mapped(...)	false
+#define morsel_page_seems_named(...)	not_modelled()
 #define morsel_page_is_table(...)	not_modelled()
 #define morsel_folio_has_foreign_limit(...) not_modelled()
 
