@@ -97,7 +97,10 @@ Each is a file in _/sys/fs/morselfs/_ that holds a total for the machine.
 
 ## What exists now
 *morsels*
-	Regular files.
+	Regular files and heaps.
+
+*heaps*
+	Processes that have a heap, or have just exited. See *morsel_map_heap*(3).
 
 *frames*
 	Pages of data, and pages in pools.

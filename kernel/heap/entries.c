@@ -235,6 +235,13 @@ void morsel_heap_zap(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 	morsel_zap_end(&zap);
 }
 
+/* Both, for a range that lies in VMAs of the heap. */
+void morsel_heap_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
+{
+	morsel_heap_detach(lock, first, last);
+	morsel_heap_zap(lock, first, last);
+}
+
 /* Take away the fault's page, which has left the tree. Its slot stays attached. */
 void morsel_heap_unmap_page(struct morsel_lock *lock, struct vm_fault *vmf)
 {

@@ -10,34 +10,13 @@
 #include "heap/heap.h"
 #include "map/slot.h"
 
-/**
- * struct heap_fault - one fault
- * @vmf: from Linux
- * @heap: of its VMA
- * @index: of its frame
- * @write: the frame must be the heap's own
- * @lock: on the leaf table, unless the fault takes the short way
- */
-struct heap_fault {
-	struct vm_fault *vmf;
-	struct morsel_heap *heap;
-	pgoff_t index;
-	bool write;
-	struct morsel_lock lock;
-};
-
-static struct morsel_node find_leaf(struct heap_fault *fault)
-{
-	return morsel_tree_find(&fault->heap->morsel->tree, fault->index, 1);
-}
-
-static bool is_attached(struct heap_fault *fault, struct morsel_node leaf)
+static bool is_attached(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
 	return morsel_slot_holds((u64 *)fault->vmf->pmd, leaf);
 }
 
 /* Whether entries that hold no reference may be made now. */
-static bool may_share_entries(struct heap_fault *fault)
+static bool may_share_entries(struct morsel_heap_fault *fault)
 {
 	struct vm_area_struct *vma = fault->vmf->vma;
 
@@ -68,41 +47,47 @@ static bool leaf_is_full(struct morsel_node leaf)
 }
 
 /* Whether @leaf shall take the place of the copies that the process has of its entries. */
-static bool is_ripe(struct heap_fault *fault, struct morsel_node leaf)
+static bool is_ripe(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
 	return !is_attached(fault, leaf) && fits_leaf(fault->vmf) && leaf_is_full(leaf);
 }
 
 /* The part of fill_hole() under the lock of this CPU. Returns whether it has used @page. */
-static bool install(struct heap_fault *fault, struct page *page, bool *is_mapped)
+static bool install(struct morsel_heap_fault *fault, pgoff_t index, struct page *page,
+		    bool *is_mapped)
 {
-	struct morsel_node leaf = find_leaf(fault);
+	struct morsel_node leaf = morsel_heap_leaf(fault);
 
 	if (!leaf.entry || morsel_leaf_is_exposed(leaf) ||
-	    morsel_install(fault->heap->morsel, fault->index, page))
+	    morsel_install(fault->heap->morsel, index, page))
 		return false;
+	if (index == fault->index)
+		fault->end = morsel_heap_run_end(fault, leaf);
 	*is_mapped = is_attached(fault, leaf) ||
 		     (may_share_entries(fault) && !is_ripe(fault, leaf) &&
-		      morsel_heap_copy_entries(fault->vmf, leaf, fault->index, fault->index));
+		      morsel_heap_copy_entries(fault->vmf, leaf, index, index));
 	return true;
 }
 
-/* The short way for a write to a hole, which writes no cache line that all threads use. */
-static bool fill_hole(struct heap_fault *fault)
+/*
+ * The short way for a write to a hole, which writes no cache line that all threads use. Returns
+ * whether it has filled the hole and mapped the frame.
+ */
+static bool fill_hole(struct morsel_heap_fault *fault, pgoff_t index)
 {
 	struct morsel *morsel = fault->heap->morsel;
 	bool is_used, is_mapped = false;
 	struct morsel_cpu *cpu;
 	struct page *page;
 
-	if (morsel_try_install(morsel, NULL, fault->index, NULL))
+	if (morsel_try_install(morsel, NULL, index, NULL))
 		return false;
-	page = morsel_frame_alloc(&morsel->owner, fault->index);
+	page = morsel_frame_alloc(&morsel->owner, index);
 	if (IS_ERR(page))
 		return false;
 
 	cpu = morsel_lock_cpu(morsel);
-	is_used = morsel_cpu_has(cpu, fault->index) && install(fault, page, &is_mapped);
+	is_used = morsel_cpu_has(cpu, index) && install(fault, index, page, &is_mapped);
 	if (is_used) {
 		cpu->frames++;
 		morsel_heap_account(fault->heap->mm, 0, 1);
@@ -113,111 +98,32 @@ static bool fill_hole(struct heap_fault *fault)
 	return is_mapped;
 }
 
-/* Give the heap a leaf table of its own at @index, if it has one there. */
-int morsel_heap_own_leaf(struct morsel_lock *lock, pgoff_t index)
+/* The same for the fault's run. If a part of that is left, the long way may attach the table. */
+static bool fill_holes(struct morsel_heap_fault *fault)
 {
-	struct morsel_tree *tree = &lock->morsel->tree;
-	struct morsel_node leaf = morsel_tree_find(tree, index, 1);
+	pgoff_t index = fault->index;
 
-	if (!leaf.entry || morsel_leaf_take_back(tree, leaf, ALIGN_DOWN(index, MORSEL_SLOTS)))
-		return 0;
-	/* Copied entries and KVM may keep what they have: the new table has the same frames. */
-	morsel_heap_detach(lock, index, index);
-	return morsel_tree_unshare_leaf(tree, index);
+	while (fill_hole(fault, index))
+		if (++index == fault->end)
+			return true;
+	return false;
 }
 
 /* Before anything is read through the fault's leaf table. */
-static int protect_leaf(struct heap_fault *fault)
+static int protect_leaf(struct morsel_heap_fault *fault)
 {
-	struct morsel_node leaf = find_leaf(fault);
+	struct morsel_node leaf = morsel_heap_leaf(fault);
 
 	if (!leaf.entry || (morsel_node_is_shared(leaf) && morsel_leaf_protect(leaf)))
 		return 0;
 	return morsel_heap_own_leaf(&fault->lock, fault->index);
 }
 
-/* Make the read-only frame at @index writable, if nothing else has it but @held references. */
-static bool adopt(struct morsel *morsel, struct morsel_node leaf, pgoff_t index, unsigned int held)
-{
-	struct morsel_node frame = morsel_table_child(leaf, index);
-	struct page *page = morsel_entry_page(frame.entry);
-
-	if (morsel_node_is_shared(frame) || !morsel_frame_is_idle(page, held))
-		return false;
-	morsel_frame_claim(&morsel->owner, index, page);
-	/* More rights need no flush: a stale entry faults, and the fault drops it. */
-	frame.entry = morsel_entry_writable(frame.entry);
-	morsel_node_replace(&morsel->tree, leaf, index, frame);
-	return true;
-}
-
-/* The other holder of one frame has gone, and so most likely has that of its neighbours. */
-static void adopt_around(struct heap_fault *fault, struct morsel_node leaf)
-{
-	pgoff_t index = ALIGN_DOWN(fault->index, MORSEL_SLOTS), end = index + MORSEL_SLOTS;
-
-	for (; index < end; index++) {
-		u64 entry = morsel_table_child(leaf, index).entry;
-
-		if (entry && !(entry & MORSEL_ENTRY_WRITE))
-			adopt(fault->heap->morsel, leaf, index, 0);
-	}
-}
-
-/* Copy on write, with break before make. */
-static int copy_frame(struct heap_fault *fault, struct morsel_node leaf, struct morsel_node frame)
-{
-	struct morsel_tree *tree = &fault->heap->morsel->tree;
-	struct morsel_node copy = frame;
-	int err = morsel_frame_duplicate(tree, fault->index, &copy, false);
-
-	if (err)
-		return err;
-	morsel_node_replace(tree, leaf, fault->index, (struct morsel_node){ 0 });
-	morsel_heap_unmap_page(&fault->lock, fault->vmf);
-	/* This overwrites a guard that was installed meanwhile, on the page that is written. */
-	morsel_node_replace(tree, leaf, fault->index, copy);
-	morsel_frame_release(tree, fault->index, frame);
-	return 0;
-}
-
-/* Have a writable frame at the fault's index. Sets *@around if its neighbours have changed. */
-static int own_frame(struct heap_fault *fault, bool *around)
-{
-	struct morsel *morsel = fault->heap->morsel;
-	struct morsel_node leaf, frame = { .order = 0 };
-	u64 own = morsel_heap_own_entry(fault->vmf);
-	int err = morsel_heap_own_leaf(&fault->lock, fault->index);
-
-	if (err)
-		return err;
-	/* The zero page, or a PTE that has a reference. */
-	if (own && !morsel_pte_is_copied(own))
-		morsel_heap_zap(&fault->lock, fault->index, fault->index);
-	err = morsel_tree_populate(&morsel->tree, fault->index, MORSEL_MAX_ORDER, &frame);
-	if (err || frame.entry & MORSEL_ENTRY_WRITE)
-		return err;
-
-	leaf = find_leaf(fault);
-	/* Linux holds a reference to the frame that it has found read-only. */
-	if (!adopt(morsel, leaf, fault->index, fault->vmf->page == morsel_entry_page(frame.entry)))
-		return copy_frame(fault, leaf, frame);
-	adopt_around(fault, leaf);
-	*around = true;
-	return 0;
-}
-
-static void revoke(struct heap_fault *fault, pgoff_t first, pgoff_t last)
-{
-	morsel_heap_detach(&fault->lock, first, last);
-	morsel_heap_zap(&fault->lock, first, last);
-}
-
 /*
  * An empty slot gets the leaf table at once, except that MADV_GUARD_INSTALL would fill its holes
  * unannounced. Copies give way only to a full table, which needs no zero page again.
  */
-static bool try_attach(struct heap_fault *fault, struct morsel_node leaf)
+static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
 	pgoff_t first = ALIGN_DOWN(fault->index, MORSEL_SLOTS), last = first + MORSEL_SLOTS - 1;
 	bool is_full;
@@ -231,12 +137,12 @@ static bool try_attach(struct heap_fault *fault, struct morsel_node leaf)
 		return true;
 	if (!is_full)
 		return false;
-	revoke(fault, first, last);
+	morsel_heap_revoke(&fault->lock, first, last);
 	return morsel_heap_attach(&fault->lock, fault->vmf, leaf);
 }
 
 /* Have Linux map @frame, or the zero page. */
-static int insert_entry(struct heap_fault *fault, struct morsel_node frame)
+static int insert_entry(struct morsel_heap_fault *fault, struct morsel_node frame)
 {
 	struct page *page = frame.entry ? morsel_entry_page(frame.entry) : ZERO_PAGE(0);
 	struct vm_area_struct *vma = fault->vmf->vma;
@@ -259,7 +165,7 @@ static int insert_entry(struct heap_fault *fault, struct morsel_node frame)
 }
 
 /* Map the fault's page in a table of the process, and its neighbours if they are @around. */
-static int map_in_own_table(struct heap_fault *fault, struct morsel_node leaf,
+static int map_in_own_table(struct morsel_heap_fault *fault, struct morsel_node leaf,
 			    struct morsel_node frame, bool around)
 {
 	pgoff_t first = fault->index, last = fault->index;
@@ -285,7 +191,7 @@ static int map_in_own_table(struct heap_fault *fault, struct morsel_node leaf,
 	return insert_entry(fault, frame);
 }
 
-static int resolve(struct heap_fault *fault)
+static int resolve(struct morsel_heap_fault *fault)
 {
 	struct morsel_node frame = morsel_tree_find(&fault->heap->morsel->tree, fault->index, 0);
 	/* After a fork, this brings back all that the process had in the slot. */
@@ -295,13 +201,13 @@ static int resolve(struct heap_fault *fault)
 
 	/* A core dump omits a VMA with no anon_vma. It gets one at a write to an empty entry. */
 	if (fault->write && !fault->vmf->vma->anon_vma) {
-		revoke(fault, fault->index, fault->index);
+		morsel_heap_revoke(&fault->lock, fault->index, fault->index);
 		return 0;
 	}
-	err = fault->write ? own_frame(fault, &around) : protect_leaf(fault);
+	err = fault->write ? morsel_heap_own_frame(fault, &around) : protect_leaf(fault);
 	if (err)
 		return err;
-	leaf = find_leaf(fault);
+	leaf = morsel_heap_leaf(fault);
 	frame.entry = leaf.entry ? morsel_table_child(leaf, fault->index).entry : 0;
 	if (frame.entry && PageHWPoison(morsel_entry_page(frame.entry)))
 		return -EHWPOISON;
@@ -316,7 +222,7 @@ static int resolve(struct heap_fault *fault)
 /* ->fault(), ->page_mkwrite() and ->pfn_mkwrite(). */
 vm_fault_t morsel_heap_fault(struct vm_fault *vmf)
 {
-	struct heap_fault fault __uninitialized;
+	struct morsel_heap_fault fault __uninitialized;
 	struct vm_area_struct *vma = vmf->vma;
 	unsigned int tries = 0;
 	int err = 0;
@@ -332,7 +238,7 @@ vm_fault_t morsel_heap_fault(struct vm_fault *vmf)
 	if (fault.write && !(vma->vm_flags & VM_WRITE))
 		return VM_FAULT_SIGSEGV;
 	morsel_count(MORSEL_FAULTS, 1);
-	if (fault.write && !(vmf->flags & FAULT_FLAG_MKWRITE) && fill_hole(&fault))
+	if (fault.write && !(vmf->flags & FAULT_FLAG_MKWRITE) && fill_holes(&fault))
 		return VM_FAULT_NOPAGE;
 
 	do {

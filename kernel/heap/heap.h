@@ -50,6 +50,29 @@ struct morsel_heap {
 	struct morsel_vnode vnode;
 };
 
+/**
+ * struct morsel_heap_fault - one fault
+ * @vmf: from Linux
+ * @heap: of its VMA
+ * @index: of its frame
+ * @end: after the holes that the short way fills; see morsel_heap_run_end()
+ * @write: the frame must be the heap's own
+ * @lock: on the leaf table, unless the fault takes the short way
+ */
+struct morsel_heap_fault {
+	struct vm_fault *vmf;
+	struct morsel_heap *heap;
+	pgoff_t index;
+	pgoff_t end;
+	bool write;
+	struct morsel_lock lock;
+};
+
+static inline struct morsel_node morsel_heap_leaf(struct morsel_heap_fault *fault)
+{
+	return morsel_tree_find(&fault->heap->morsel->tree, fault->index, 1);
+}
+
 /* A function that takes a struct morsel_lock needs that exclusive, and its range to lie in it. */
 
 static inline struct morsel_heap *morsel_heap_of(struct morsel_lock *lock)
@@ -71,10 +94,10 @@ bool morsel_heap_copy_entries(struct vm_fault *vmf, struct morsel_node leaf, pgo
 u64 morsel_heap_own_entry(struct vm_fault *vmf);
 void morsel_heap_detach(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
 void morsel_heap_zap(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
+void morsel_heap_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
 void morsel_heap_unmap_page(struct morsel_lock *lock, struct vm_fault *vmf);
 
 /* fault.c */
-int morsel_heap_own_leaf(struct morsel_lock *lock, pgoff_t index);
 vm_fault_t morsel_heap_fault(struct vm_fault *vmf);
 
 /* fork.c */
@@ -89,5 +112,10 @@ struct morsel_heap *morsel_vma_heap(struct vm_area_struct *vma);
 /* move.c */
 bool morsel_heap_note_move(struct morsel_heap *heap, const struct mmu_notifier_range *range);
 int morsel_heap_mremap(struct vm_area_struct *vma);
+
+/* unshare.c */
+int morsel_heap_own_leaf(struct morsel_lock *lock, pgoff_t index);
+pgoff_t morsel_heap_run_end(struct morsel_heap_fault *fault, struct morsel_node leaf);
+int morsel_heap_own_frame(struct morsel_heap_fault *fault, bool *around);
 
 #endif /* MORSEL_HEAP_HEAP_H */
