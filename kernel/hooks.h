@@ -50,7 +50,8 @@ unsigned long morsel_heap_get_unmapped_area(struct file *file, unsigned long hin
 					    unsigned long len, unsigned long pgoff,
 					    unsigned long flags);
 int morsel_heap_mmap(struct file *file, struct vm_area_struct *vma);
-bool morsel_heap_invalidate(struct morsel_heap *heap, const struct mmu_notifier_range *range);
+bool morsel_heap_invalidate(struct morsel_heap *heap, const struct mmu_notifier_range *range,
+			    unsigned long seq);
 void morsel_heap_account(struct mm_struct *mm, unsigned int order, long nodes);
 void morsel_heap_destroy(struct morsel_heap *heap);
 

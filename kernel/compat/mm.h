@@ -21,6 +21,12 @@
 #define mm_get_unmapped_area(...)	mm_get_unmapped_area(current->mm, __VA_ARGS__)
 #endif
 
+#ifdef MORSEL_HAVE_ALLOC_HUGEPAGE
+#define morsel_vma_alloc_folio(gfp, vma, addr)	vma_alloc_folio(gfp, 0, vma, addr, false)
+#else
+#define morsel_vma_alloc_folio(gfp, vma, addr)	vma_alloc_folio(gfp, 0, vma, addr)
+#endif
+
 #ifndef MORSEL_HAVE_ZAP_SPECIAL
 #define zap_special_vma_range		zap_vma_ptes
 #endif

@@ -25,6 +25,7 @@ morselfs-probes := \
 	$(call morselfs-probe,MM_FLAGS_TEST,mm.h,\bmm_flags_test\b) \
 	$(call morselfs-probe,AREA_OF_MM,sched/mm.h,mm_get_unmapped_area.struct mm_struct) \
 	$(call morselfs-probe,VMA_REFCNT,mm_types.h,refcount_t vm_refcnt) \
+	$(call morselfs-probe,ALLOC_HUGEPAGE,gfp.h,unsigned long addr$(comma) bool hugepage) \
 	$(call morselfs-probe,ZAP_SPECIAL,mm.h,\bzap_special_vma_range\b) \
 	$(call morselfs-probe,CAN_USERFAULT,userfaultfd_k.h,inline bool vma_can_userfault) \
 	$(call morselfs-probe,PTE_IS_MARKER,leafops.h,\bpte_is_uffd_wp_marker\b) \

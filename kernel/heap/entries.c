@@ -22,7 +22,7 @@ bool morsel_heap_is_stable(struct morsel_heap *heap)
 
 	if (announced == READ_ONCE(heap->finished))
 		return true;
-	if (mm_tlb_flush_pending(heap->mm))
+	if (mm_tlb_flush_pending(heap->mm) || morsel_heap_is_migrating(heap))
 		return false;
 	/* Pairs with the atomic in dec_tlb_flush_pending(), a full barrier on x86. */
 	smp_rmb();
@@ -111,6 +111,15 @@ static void flush(struct mm_struct *mm, pgoff_t first, pgoff_t last)
 	morsel_count(MORSEL_FLUSHES, 1);
 }
 
+/* pte_free_defer(), which is not exported. Our own tables are constructed as Linux's are. */
+static void free_own_table(struct mm_struct *mm, struct page *page)
+{
+	struct morsel_node table = { morsel_table_entry(page_to_phys(page)), 1 };
+
+	mm_dec_nr_ptes(mm);
+	morsel_table_free(&morsel_ram, table);
+}
+
 /* Put @leaf into @slot, unless that has a table with an entry. An empty one is freed. */
 static bool link_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
 {
@@ -134,11 +143,9 @@ static bool link_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
 	spin_unlock(lock);
 
 	if (own.entry && is_empty) {
-		/* As in retract_page_tables(): CPUs may cache the table, and walkers hold RCU. */
+		/* CPUs may cache the way to that table. */
 		flush(mm, 0, MORSEL_LAST_INDEX);
-		mm_dec_nr_ptes(mm);
-		/* pte_free() is not for modules. It would undo just what this does. */
-		morsel_table_free(&morsel_ram, own);
+		free_own_table(mm, morsel_entry_page(own.entry));
 	}
 	return is_empty;
 }
@@ -156,7 +163,7 @@ bool morsel_heap_attach(struct morsel_lock *lock, struct vm_fault *vmf, struct m
 	return true;
 }
 
-static void unlink_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
+static void unlink_table(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
 {
 	spinlock_t *lock = pmd_lockptr(mm, (pmd_t *)slot);
 
@@ -166,21 +173,46 @@ static void unlink_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf
 	/* Waits for walkers, which look at the slot again under this lock. */
 	morsel_table_lock(leaf);
 	morsel_table_unlock(leaf);
-	morsel_count(MORSEL_ATTACHMENTS, -1);
 }
 
-enum { FOUND_COPIES = 1, FOUND_LEAVES = 2 };
+/**
+ * struct sweep - detaches ranges, for one flush
+ * @mm: the process
+ * @may_drop: each range is a VMA that is locked for writing, so nobody is inside its tables
+ * @dropped: the tables of the process that have been unlinked
+ * @has_copies: entries have been cleared
+ * @has_tables: slots have been cleared
+ */
+struct sweep {
+	struct mm_struct *mm;
+	bool may_drop;
+	struct list_head dropped;
+	bool has_copies;
+	bool has_tables;
+};
 
-/* morsel_heap_detach() within one table of order 2, without the flush. */
-static unsigned int detach_under(struct mm_struct *mm, struct morsel_node table, pgoff_t index,
-				 pgoff_t last)
+/* Unlink the process's table in @slot, if that has only copied entries. */
+static bool drop_table(struct sweep *sweep, u64 *slot)
+{
+	struct morsel_node own = { READ_ONCE(*slot), 1 };
+	u64 *entry = morsel_table_slots(own), *end = entry + MORSEL_SLOTS;
+
+	for (; entry < end; entry++)
+		if (!morsel_pte_is_copied(*entry) && *entry)
+			return false;
+	unlink_table(sweep->mm, slot, own);
+	list_add(morsel_page_chain(morsel_entry_page(own.entry)), &sweep->dropped);
+	return true;
+}
+
+/* Sweep [@index, @last], which lies under the heap's @table of order 2. */
+static void sweep_table(struct sweep *sweep, struct morsel_node table, pgoff_t index, pgoff_t last)
 {
 	struct morsel_slot slot = { .order = 1 };
-	unsigned int found = 0;
 	pgoff_t end;
 
 	scoped_guard(rcu)
-		morsel_slot_walk(mm, PFN_PHYS(index), &slot);
+		morsel_slot_walk(sweep->mm, PFN_PHYS(index), &slot);
 	for (; slot.order == 1 && index <= last; index = end + 1, slot.entry++) {
 		struct morsel_node leaf = morsel_table_child(table, index);
 
@@ -188,14 +220,28 @@ static unsigned int detach_under(struct mm_struct *mm, struct morsel_node table,
 		if (!leaf.entry || !READ_ONCE(*slot.entry))
 			continue;
 		if (morsel_slot_holds(slot.entry, leaf)) {
-			unlink_leaf(mm, slot.entry, leaf);
-			found |= FOUND_LEAVES;
-		} else if (clear_copies(slot.entry, index, end)) {
-			found |= FOUND_COPIES;
-			cond_resched();
+			unlink_table(sweep->mm, slot.entry, leaf);
+			morsel_count(MORSEL_ATTACHMENTS, -1);
+			sweep->has_tables = true;
+			continue;
 		}
+		if (sweep->may_drop && end - index == MORSEL_SLOTS - 1 &&
+		    drop_table(sweep, slot.entry))
+			sweep->has_tables = true;
+		else
+			sweep->has_copies |= clear_copies(slot.entry, index, end);
+		cond_resched();
 	}
-	return found;
+}
+
+static void sweep_range(struct sweep *sweep, struct morsel_tree *tree, pgoff_t index, pgoff_t last)
+{
+	while (index <= last && (index = morsel_tree_seek_leaf(tree, index, last)) <= last) {
+		pgoff_t end = morsel_node_last(2, index, last);
+
+		sweep_table(sweep, morsel_tree_find(tree, index, 2), index, end);
+		index = end + 1;
+	}
 }
 
 /*
@@ -204,22 +250,35 @@ static unsigned int detach_under(struct mm_struct *mm, struct morsel_node table,
  */
 void morsel_heap_detach(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
-	struct morsel_tree *tree = &lock->morsel->tree;
-	struct mm_struct *mm = morsel_heap_of(lock)->mm;
-	unsigned int found = 0;
-	pgoff_t index, end;
+	struct sweep sweep = { morsel_heap_of(lock)->mm };
 
-	for (index = first; index <= last; index = end + 1) {
-		index = morsel_tree_seek_leaf(tree, index, last);
-		if (index > last)
-			break;
-		end = morsel_node_last(2, index, last);
-		found |= detach_under(mm, morsel_tree_find(tree, index, 2), index, end);
-	}
-	if (found & FOUND_LEAVES)
-		flush(mm, 0, MORSEL_LAST_INDEX);
-	else if (found)
-		flush(mm, first, last);
+	sweep_range(&sweep, &lock->morsel->tree, first, last);
+	if (sweep.has_tables)
+		flush(sweep.mm, 0, MORSEL_LAST_INDEX);
+	else if (sweep.has_copies)
+		flush(sweep.mm, first, last);
+}
+
+/*
+ * The same for all the heap's VMAs, which the caller has locked for writing. It frees the tables
+ * that it would empty, or fork() would walk each and give the child one.
+ */
+void morsel_heap_detach_all(struct morsel_lock *lock)
+{
+	struct morsel_heap *heap = morsel_heap_of(lock);
+	struct sweep sweep = { heap->mm, true, LIST_HEAD_INIT(sweep.dropped) };
+	struct list_head *chain, *next;
+	struct vm_area_struct *vma;
+	struct vma_iterator vmi;
+
+	vma_iter_init(&vmi, heap->mm, 0);
+	while ((vma = morsel_heap_next_vma(heap, &vmi)))
+		sweep_range(&sweep, &lock->morsel->tree, PFN_DOWN(vma->vm_start),
+			    min_t(pgoff_t, PFN_DOWN(vma->vm_end) - 1, MORSEL_LAST_INDEX));
+	if (sweep.has_tables || sweep.has_copies)
+		flush(heap->mm, 0, MORSEL_LAST_INDEX);
+	list_for_each_safe(chain, next, &sweep.dropped)
+		free_own_table(heap->mm, morsel_chain_page(chain));
 }
 
 /*

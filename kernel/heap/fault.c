@@ -82,8 +82,8 @@ static bool fill_hole(struct morsel_heap_fault *fault, pgoff_t index)
 
 	if (morsel_try_install(morsel, NULL, index, NULL))
 		return false;
-	page = morsel_frame_alloc(&morsel->owner, index);
-	if (IS_ERR(page))
+	page = morsel_heap_alloc(fault, index, MORSEL_HEAP_GFP);
+	if (!page)
 		return false;
 
 	cpu = morsel_lock_cpu(morsel);
@@ -199,8 +199,10 @@ static int resolve(struct morsel_heap_fault *fault)
 	struct morsel_node leaf;
 	int err;
 
+	if (morsel_heap_is_migrating(fault->heap))
+		return -EAGAIN;
 	/* A core dump omits a VMA with no anon_vma. It gets one at a write to an empty entry. */
-	if (fault->write && !fault->vmf->vma->anon_vma) {
+	if (fault->vmf->flags & FAULT_FLAG_WRITE && !frame.entry && !fault->vmf->vma->anon_vma) {
 		morsel_heap_revoke(&fault->lock, fault->index, fault->index);
 		return 0;
 	}
@@ -219,6 +221,32 @@ static int resolve(struct morsel_heap_fault *fault)
 	return map_in_own_table(fault, leaf, frame, around);
 }
 
+/*
+ * The wait lasts until no invalidation is active. clear_refs locks each VMA during one, so this
+ * needs mmap_lock. A write to a read-only entry cannot ask for that, and comes back as ->fault().
+ */
+static vm_fault_t await_migrations(struct morsel_heap_fault *fault)
+{
+	struct morsel_heap *heap = fault->heap;
+	/* Pairs with note_migration(). */
+	int migrations = atomic_read_acquire(&heap->migrations);
+
+	if (fault->vmf->flags & FAULT_FLAG_MKWRITE) {
+		morsel_lock(&fault->lock, heap->morsel, fault->index, fault->index,
+			    MORSEL_EXCLUSIVE);
+		morsel_heap_revoke(&fault->lock, fault->index, fault->index);
+		morsel_unlock(&fault->lock);
+		return VM_FAULT_NOPAGE;
+	}
+	if (fault->vmf->flags & FAULT_FLAG_VMA_LOCK) {
+		release_fault_lock(fault->vmf);
+		return VM_FAULT_RETRY;
+	}
+	mmu_interval_read_begin(heap->notifier);
+	WRITE_ONCE(heap->migrated, migrations);
+	return VM_FAULT_NOPAGE;
+}
+
 /* ->fault(), ->page_mkwrite() and ->pfn_mkwrite(). */
 vm_fault_t morsel_heap_fault(struct vm_fault *vmf)
 {
@@ -230,8 +258,8 @@ vm_fault_t morsel_heap_fault(struct vm_fault *vmf)
 	fault.vmf = vmf;
 	fault.heap = vma->vm_private_data;
 	fault.index = PFN_DOWN(vmf->address);
-	/* A long-term pin for reading comes as a write too. */
-	fault.write = vmf->flags & FAULT_FLAG_WRITE;
+	/* A long-term pin for reading has only the second flag. */
+	fault.write = vmf->flags & (FAULT_FLAG_WRITE | FAULT_FLAG_MKWRITE);
 	if (!fault.heap || fault.index > MORSEL_LAST_INDEX)
 		return VM_FAULT_SIGBUS;
 	/* FOLL_FORCE would not follow the read-only entry that this leaves. */
@@ -246,6 +274,8 @@ vm_fault_t morsel_heap_fault(struct vm_fault *vmf)
 			    MORSEL_EXCLUSIVE);
 		err = resolve(&fault);
 		morsel_unlock(&fault.lock);
-	} while (err == -ENOMEM && !morsel_heap_make_room(&tries));
+	} while (err == -ENOMEM && !morsel_heap_make_room(&tries, vmf));
+	if (err == -EAGAIN)
+		return await_migrations(&fault);
 	return err ? vmf_error(err) : VM_FAULT_NOPAGE;
 }

@@ -8,17 +8,6 @@
  */
 #include "heap/heap.h"
 
-/* The first VMA of @heap from @vmi on, or NULL. */
-static struct vm_area_struct *next_vma(struct morsel_heap *heap, struct vma_iterator *vmi)
-{
-	struct vm_area_struct *vma;
-
-	for_each_vma(*vmi, vma)
-		if (morsel_vma_heap(vma) == heap)
-			break;
-	return vma;
-}
-
 /* With @is_forking, nobody else uses the tree, so that allocating for it may reclaim. */
 static void set_forking(struct morsel_lock *lock, bool is_forking)
 {
@@ -33,13 +22,13 @@ static void freeze(struct morsel_heap *heap)
 	struct vm_area_struct *vma;
 	struct morsel_lock lock;
 
-	while ((vma = next_vma(heap, &vmi)))
+	while ((vma = morsel_heap_next_vma(heap, &vmi)))
 		vma_start_write(vma);
 
 	morsel_lock_all(&lock, heap->morsel, MORSEL_EXCLUSIVE);
-	morsel_heap_detach(&lock, 0, MORSEL_LAST_INDEX);
+	morsel_heap_detach_all(&lock);
 	vma_iter_set(&vmi, 0);
-	while ((vma = next_vma(heap, &vmi)))
+	while ((vma = morsel_heap_next_vma(heap, &vmi)))
 		morsel_heap_zap(&lock, PFN_DOWN(vma->vm_start), PFN_DOWN(vma->vm_end) - 1);
 	/* GUP sets this flag before it walks, and the flush has waited for it. */
 	heap->morsel->owner.may_be_pinned = mm_flags_test(MMF_HAS_PINNED, heap->mm);
@@ -83,7 +72,7 @@ static int share_all(struct morsel_heap *child, struct morsel_heap *parent)
 	pgoff_t first = 0;
 	int err = 0;
 
-	while (!err && (vma = next_vma(parent, &vmi))) {
+	while (!err && (vma = morsel_heap_next_vma(parent, &vmi))) {
 		if (!(vma->vm_flags & VM_DONTCOPY))
 			continue;
 		err = share(child->morsel, parent->morsel, first, PFN_DOWN(vma->vm_start));
@@ -112,8 +101,10 @@ static struct morsel_heap *cut(struct morsel_heap *parent, struct mm_struct *mm)
 
 	if (child)
 		morsel_heap_destroy(child);
-	pr_warn_ratelimited("morselfs: %s[%d] forked, but its heap could not be copied (%pe); the child gets SIGBUS there\n",
-			    current->comm, task_pid_nr(current), ERR_PTR(err));
+	parent->failed_child = morsel_mm_id(mm);
+	if (!fatal_signal_pending(current))
+		pr_warn_ratelimited("morselfs: %s[%d] forked, but its heap could not be copied (%pe); the child gets SIGBUS there\n",
+				    current->comm, task_pid_nr(current), ERR_PTR(err));
 	return NULL;
 }
 
@@ -126,7 +117,9 @@ void morsel_heap_open(struct vm_area_struct *vma)
 	if (!parent || parent->mm == vma->vm_mm)
 		return;
 	process = morsel_process_find(vma->vm_mm);
-	vma->vm_private_data = process && process->heap ? process->heap : cut(parent, vma->vm_mm);
+	vma->vm_private_data = process ? process->heap : NULL;
+	if (!vma->vm_private_data && parent->failed_child != morsel_mm_id(vma->vm_mm))
+		vma->vm_private_data = cut(parent, vma->vm_mm);
 	/* It must not merge with a VMA that has a heap. */
 	if (!vma->vm_private_data)
 		vm_flags_set(vma, VM_DONTEXPAND);

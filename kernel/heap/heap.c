@@ -6,9 +6,6 @@
 
 #include "heap/heap.h"
 
-/* Enough for a leaf table's worth of copies, and the tables above them. */
-#define MAX_ROOM	(2 * MORSEL_SLOTS)
-
 /* It has no limit: Linux limits a heap as it does any private, writable mapping. */
 static struct morsel_store heap_store;
 static struct vfsmount *heap_mount;
@@ -60,6 +57,7 @@ struct morsel_heap *morsel_heap_create(struct mm_struct *mm)
 	heap->morsel->sharing.is_active = true;
 	mmgrab(mm);
 	heap->mm = mm;
+	INIT_WORK(&heap->repay, morsel_heap_repay);
 	heap->morsel->owner.mm = mm;
 	morsel_count(MORSEL_HEAPS, 1);
 	return heap;
@@ -68,19 +66,11 @@ struct morsel_heap *morsel_heap_create(struct mm_struct *mm)
 /* The notifier does not lead to it, and nothing of it is mapped. */
 void morsel_heap_destroy(struct morsel_heap *heap)
 {
+	cancel_work_sync(&heap->repay);
 	morsel_destroy(heap->morsel);
 	mmdrop(heap->mm);
 	iput(&heap->vnode.vfs);
 	morsel_count(MORSEL_HEAPS, -1);
-}
-
-/* A heap's frames count as the anonymous memory of its process, and its tables as page tables. */
-void morsel_heap_account(struct mm_struct *mm, unsigned int order, long nodes)
-{
-	if (order)
-		atomic_long_add(nodes * PAGE_SIZE, &mm->pgtables_bytes);
-	else
-		percpu_counter_add(&mm->rss_stat[MM_ANONPAGES], nodes);
 }
 
 /*
@@ -112,32 +102,10 @@ int morsel_heap_publish(struct morsel_heap *heap)
 	if (!process)
 		return -ENOMEM;
 	heap->morsel->owner.gfp = MORSEL_HEAP_GFP;
+	heap->notifier = &process->notifier;
 	/* Pairs with process_invalidate(). */
 	smp_store_release(&process->heap, heap);
 	return 0;
-}
-
-/*
- * Have Linux reclaim, or kill, for a caller that has found no memory under the range lock and has
- * dropped that. Each of its *@tries, which start at 0, asks for twice as much.
- */
-int morsel_heap_make_room(unsigned int *tries)
-{
-	unsigned int pages = 4 << *tries;
-	struct folio *folio, *next;
-	LIST_HEAD(room);
-
-	if (pages < MAX_ROOM)
-		++*tries;
-	for (; pages && !fatal_signal_pending(current); pages--) {
-		folio = folio_alloc(GFP_KERNEL_ACCOUNT | __GFP_HARDWALL, 0);
-		if (!folio)
-			break;
-		list_add(morsel_page_chain(&folio->page), &room);
-	}
-	list_for_each_entry_safe(folio, next, &room, lru)
-		folio_put(folio);
-	return pages ? -ENOMEM : 0;
 }
 
 /* There is no ->close(), which would keep Linux from merging what mprotect() has split. */
@@ -154,6 +122,17 @@ static const struct vm_operations_struct heap_ops = {
 struct morsel_heap *morsel_vma_heap(struct vm_area_struct *vma)
 {
 	return vma && vma->vm_ops == &heap_ops ? vma->vm_private_data : NULL;
+}
+
+/* The first VMA of @heap from @vmi on, or NULL. */
+struct vm_area_struct *morsel_heap_next_vma(struct morsel_heap *heap, struct vma_iterator *vmi)
+{
+	struct vm_area_struct *vma;
+
+	for_each_vma(*vmi, vma)
+		if (morsel_vma_heap(vma) == heap)
+			break;
+	return vma;
 }
 
 unsigned long morsel_heap_get_unmapped_area(struct file *file, unsigned long hint,

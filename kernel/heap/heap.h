@@ -33,20 +33,30 @@ struct morsel_move {
  * struct morsel_heap - the heap of one process; each of its VMAs has this as vm_private_data
  * @mm: the process
  * @morsel: its frames
+ * @notifier: that of the process
  * @is_forking: fork() has locked its VMAs, and uses the tree without the range lock. Written
  *	with all locked exclusively.
+ * @failed_child: the morsel_mm_id() of the last child that got no heap; guarded by mmap_lock
  * @move: guarded by mmap_lock
  * @announced: counts the changes of entries that Linux has announced, anywhere in the process
  * @finished: a value of @announced up to which all those are known to have ended
+ * @migrations: counts those of @announced by which a driver migrates pages of the heap
+ * @migrated: a value of @migrations up to which all those are known to have ended
+ * @repay: see morsel_heap_force_leaf()
  * @vnode: an inode that nothing can open. It gives futexes in the frames their key.
  */
 struct morsel_heap {
 	struct mm_struct *mm;
 	struct morsel *morsel;
+	struct mmu_interval_notifier *notifier;
 	bool is_forking;
+	u64 failed_child;
 	struct morsel_move move;
 	atomic_long_t announced;
 	long finished;
+	atomic_t migrations;
+	int migrated;
+	struct work_struct repay;
 	struct morsel_vnode vnode;
 };
 
@@ -73,6 +83,12 @@ static inline struct morsel_node morsel_heap_leaf(struct morsel_heap_fault *faul
 	return morsel_tree_find(&fault->heap->morsel->tree, fault->index, 1);
 }
 
+/* Whether a driver may be walking the tables, which must find no entry of any kind. */
+static inline bool morsel_heap_is_migrating(struct morsel_heap *heap)
+{
+	return atomic_read(&heap->migrations) != READ_ONCE(heap->migrated);
+}
+
 /* A function that takes a struct morsel_lock needs that exclusive, and its range to lie in it. */
 
 static inline struct morsel_heap *morsel_heap_of(struct morsel_lock *lock)
@@ -93,6 +109,7 @@ bool morsel_heap_copy_entries(struct vm_fault *vmf, struct morsel_node leaf, pgo
 			      pgoff_t last);
 u64 morsel_heap_own_entry(struct vm_fault *vmf);
 void morsel_heap_detach(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
+void morsel_heap_detach_all(struct morsel_lock *lock);
 void morsel_heap_zap(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
 void morsel_heap_revoke(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
 void morsel_heap_unmap_page(struct morsel_lock *lock, struct vm_fault *vmf);
@@ -106,8 +123,14 @@ void morsel_heap_open(struct vm_area_struct *vma);
 /* heap.c */
 struct morsel_heap *morsel_heap_create(struct mm_struct *mm);
 int morsel_heap_publish(struct morsel_heap *heap);
-int morsel_heap_make_room(unsigned int *tries);
 struct morsel_heap *morsel_vma_heap(struct vm_area_struct *vma);
+struct vm_area_struct *morsel_heap_next_vma(struct morsel_heap *heap, struct vma_iterator *vmi);
+
+/* memory.c */
+struct page *morsel_heap_alloc(struct morsel_heap_fault *fault, pgoff_t index, gfp_t gfp);
+int morsel_heap_make_room(unsigned int *tries, struct vm_fault *fault);
+void morsel_heap_repay(struct work_struct *work);
+void morsel_heap_force_leaf(struct morsel_lock *lock, pgoff_t index);
 
 /* move.c */
 bool morsel_heap_note_move(struct morsel_heap *heap, const struct mmu_notifier_range *range);

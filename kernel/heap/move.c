@@ -7,7 +7,8 @@
 
 /*
  * For MMU_NOTIFY_UNMAP, under mmap_lock: whether @range is being moved. If it is being removed,
- * its VMAs have been detached. A move may announce some unmapped pages before its own.
+ * its VMAs have been detached. A move may announce some unmapped pages before its own. A failed
+ * fork looks like a move in the child, which exits next.
  */
 bool morsel_heap_note_move(struct morsel_heap *heap, const struct mmu_notifier_range *range)
 {
@@ -112,6 +113,6 @@ int morsel_heap_mremap(struct vm_area_struct *vma)
 		return -ENOMEM;
 	do {
 		err = move_frames(heap->morsel, PFN_DOWN(move.start), to, move.pages);
-	} while (err == -ENOMEM && !morsel_heap_make_room(&tries));
+	} while (err == -ENOMEM && !morsel_heap_make_room(&tries, NULL));
 	return err;
 }

@@ -60,7 +60,27 @@ pgoff_t morsel_heap_run_end(struct morsel_heap_fault *fault, struct morsel_node 
 	return min(ALIGN(fault->index + 1, MORSEL_COPY_RUN), PFN_DOWN(fault->vmf->vma->vm_end));
 }
 
-/* Copy the fault's frame, and the shared ones after it in its run. Returns how many, or an error. */
+/* A new frame for @index that is counted, and has the data of @old or else zeroes. */
+static int new_frame(struct morsel_heap_fault *fault, pgoff_t index, struct morsel_node old,
+		     struct morsel_node *frame)
+{
+	struct morsel_owner *owner = &fault->heap->morsel->owner;
+	struct page *page = morsel_heap_alloc(fault, index,
+					      MORSEL_HEAP_GFP & ~(old.entry ? __GFP_ZERO : 0));
+
+	if (!page)
+		return -ENOMEM;
+	*frame = morsel_page_frame(page);
+	if (old.entry && morsel_frame_copy(*frame, old)) {
+		morsel_frame_free(owner, page);
+		return -EHWPOISON;
+	}
+	atomic_long_inc(&owner->frames);
+	morsel_heap_account(owner->mm, 0, 1);
+	return 0;
+}
+
+/* Copy the fault's frame, and the shared ones after it in its run. Returns how many, or -errno. */
 static int copy_frames(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
 	pgoff_t first = fault->index, end = morsel_heap_run_end(fault, leaf);
@@ -74,7 +94,7 @@ static int copy_frames(struct morsel_heap_fault *fault, struct morsel_node leaf)
 		if (count && !(frame.entry && morsel_node_is_shared(frame)))
 			break;
 		old[count] = frame.entry;
-		err = morsel_frame_duplicate(tree, first + count, &frame, false);
+		err = new_frame(fault, first + count, frame, &frame);
 		if (err)
 			break;
 		copies[count] = frame.entry;
@@ -103,7 +123,7 @@ static int copy_frames(struct morsel_heap_fault *fault, struct morsel_node leaf)
 int morsel_heap_own_frame(struct morsel_heap_fault *fault, bool *around)
 {
 	struct morsel *morsel = fault->heap->morsel;
-	struct morsel_node leaf, frame = { .order = 0 };
+	struct morsel_node leaf = { .order = 1 }, frame;
 	u64 own = morsel_heap_own_entry(fault->vmf);
 	int count, err = morsel_heap_own_leaf(&fault->lock, fault->index);
 
@@ -112,11 +132,19 @@ int morsel_heap_own_frame(struct morsel_heap_fault *fault, bool *around)
 	/* The zero page, or a PTE that has a reference. */
 	if (own && !morsel_pte_is_copied(own))
 		morsel_heap_zap(&fault->lock, fault->index, fault->index);
-	err = morsel_tree_populate(&morsel->tree, fault->index, MORSEL_MAX_ORDER, &frame);
-	if (err || frame.entry & MORSEL_ENTRY_WRITE)
+	err = morsel_tree_populate(&morsel->tree, fault->index, MORSEL_MAX_ORDER, &leaf);
+	if (err)
 		return err;
+	frame = morsel_table_child(leaf, fault->index);
+	if (frame.entry & MORSEL_ENTRY_WRITE)
+		return 0;
+	if (!frame.entry) {
+		err = new_frame(fault, fault->index, frame, &frame);
+		if (!err)
+			morsel_node_replace(&morsel->tree, leaf, fault->index, frame);
+		return err;
+	}
 
-	leaf = morsel_heap_leaf(fault);
 	/* Linux holds a reference to the frame that it has found read-only. */
 	if (adopt(morsel, leaf, fault->index, fault->vmf->page == morsel_entry_page(frame.entry))) {
 		adopt_around(fault, leaf);

@@ -76,7 +76,7 @@ static bool process_invalidate(struct mmu_interval_notifier *notifier,
 
 	if (READ_ONCE(process->announcer) == current)
 		return true;
-	if (MORSEL_HAS_HEAP && heap && !morsel_heap_invalidate(heap, range))
+	if (MORSEL_HAS_HEAP && heap && !morsel_heap_invalidate(heap, range, seq))
 		return false;
 	spin_lock(&process->views_lock);
 	view = morsel_view_find(process, range->start, range->end);

@@ -3,6 +3,7 @@
 #include <linux/pci_regs.h>
 #include <linux/vfio.h>
 
+#include "../guest/heap.h"
 #include "../guest/lending.h"
 
 /* QEMU's edu device copies between memory and a buffer of its own. */
@@ -162,6 +163,24 @@ TEST_LIKE_TMPFS(pinned_frames_outlive_eviction)
 	OK(expose(scratch, BUS_SECOND, DEVICE_WRITES));
 	device_copy(BUS_SECOND, BUS_FIRST + PAGE);
 	check_chunk(scratch, 1);
+}
+
+/* The pin gives each page a frame of the process's own, which later writes go to. */
+TEST_VOLATILE(device_reads_what_is_written_to_a_heap_later)
+{
+	char *heap = new_heap(LENGTH), *scratch = new_heap(LENGTH);
+
+	stamp(heap, LENGTH / 2, PAGE, OLD);
+	if (!spawn())
+		pause();
+	open_device();
+	OK(expose(heap, BUS_FIRST, DEVICE_READS));
+	OK(expose(scratch, BUS_SECOND, DEVICE_WRITES));
+	for (size_t at = 0; at < LENGTH; at += LENGTH / 2) {
+		stamp_chunk(heap + at, at + 1);
+		device_copy(BUS_SECOND, BUS_FIRST + at);
+		check_chunk(scratch, at + 1);
+	}
 }
 
 /* VFIO would keep the pin for good, and the device could not be mounted again. */

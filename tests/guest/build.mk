@@ -24,13 +24,13 @@ skips = $(SKIPS) $(if $(findstring kernelcore,$(1)),,zones.*) \
 	$(if $(IS_6_12),$(OF_GUARDS),$(WITHOUT_MIXEDMAP) $(OF_HUGE:%=%@pmem)) \
 	$(if $(filter 6.18,$(KERNEL)),revoking_pins.a_direct_read_*@pmem) \
 	$(if $(filter %-rt,$(KERNEL)),$(OF_HUGE) $(OF_HUGE:%=%@pmem) kvm.* nodes.*) \
-	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),huge_devices.*) \
+	$(if $(IS_BUILT),$(NOT_BUILT) $(if $(call host_has,vmx),kvm.*),*_devices.*) \
 	$(if $(filter %debug,$(KERNEL)),,*.every_allocation_failure_*) \
 	$(if $(call host_has,vmx|svm),$(if $(call host_has,pku),,*.protection_keys*))
 OF_GUARDS := guards.* private.a_guard_* heap*.a_guard_*
 NOT_BUILT := mounting.hibernation_* private.a_uprobe_* worn.*_device_mapper_*
 WITHOUT_MIXEDMAP := pieces.pieces_merge_again* pieces.a_write_barrier_* pieces.a_locked_*
-OF_HUGE := huge* *@huge *_huge_lea* extents.an_extent_ends_where_sharing_does
+OF_HUGE := huge* *@huge *_huge_lea* *_a_huge_page_* extents.an_extent_ends_where_sharing_does
 
 # run_suite(VM OPTIONS, DEFAULT SEED, SECONDS OF STRESS, PATTERNS)
 run_suite = echo '==> Testing under the $(KERNEL) kernel with $(1)' && set -f && \

@@ -110,6 +110,25 @@ TEST_VOLATILE(a_cgroup_bounds_frames_tables_and_copies)
 	check_stamps(inherited, 24 * MIB, PAGE, OLD);
 }
 
+/* Each call copies a shared leaf table in the notifier, which cannot wait for memory. */
+TEST_VOLATILE(dontneed_does_not_escape_the_cgroup)
+{
+	char *heap = new_heap(2 * GIB);
+	pid_t child;
+
+	stamp(heap, 2 * GIB, MIB, OLD);
+	child = spawn();
+	if (!child) {
+		enter_cgroup("1m");
+		for (size_t at = 0; at < 2 * GIB; at += SLOT)
+			OK(madvise(heap + at, PAGE, MADV_DONTNEED));
+		sleep(PATIENCE / 100);
+		_exit(0);
+	}
+	check_killed(child);
+	check_stamps(heap, 2 * GIB, MIB, OLD);
+}
+
 static void fill(bool is_heap, size_t length)
 {
 	stamp(is_heap ? new_heap(length) : map_at(-1, 0, length, RW, ANONYMOUS), length, PAGE, OLD);

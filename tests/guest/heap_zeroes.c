@@ -182,3 +182,20 @@ TEST_VOLATILE(after_a_refused_mapping_over_it)
 {
 	on_each_side(fail_to_map_over, &(struct part){ SLOT_AT(0) + MIB, 2 * SLOT });
 }
+
+/* To split a huge page, Linux 6.12 announces a change to all of its 2 MiB, as for MADV_DONTNEED. */
+TEST_VOLATILE(not_after_the_split_of_a_huge_page_beside_it)
+{
+	char *other = reserve_aligned(SLOT, SLOT), *heap = other + MIB;
+
+	if (!has_thp())
+		skip("needs transparent huge pages");
+	OK(mmap(other, SLOT, RW, ANONYMOUS | MAP_FIXED, -1, 0));
+	OK(madvise(other, SLOT, MADV_HUGEPAGE));
+	stamp(other, SLOT, PAGE, OLD);
+	CHECK(is_huge(other));
+	stamp(heap_at(heap, MIB), MIB, PAGE, BY_PARENT);
+	OK(madvise(other, MIB / 2, MADV_COLD));
+	check_stamps(other, MIB, PAGE, OLD);
+	check_stamps(heap, MIB, PAGE, BY_PARENT);
+}

@@ -1,20 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A driver that wants a page for itself splits the 2 MiB entry first. test_hmm is such a driver. */
+#include "hmm.h"
 #include "huge.h"
-
-/* From Linux's lib/test_hmm_uapi.h, which is not installed. */
-struct hmm_command {
-	uint64_t address, buffer, pages, copied, faults;
-};
-
-#define HMM_EXCLUSIVE	_IOWR('H', 0x05, struct hmm_command)
-
-static int open_driver(void)
-{
-	if (system("modprobe -q test_hmm"))
-		skip("needs test_hmm");
-	return OK(open("/dev/hmm_dmirror0", O_RDWR));
-}
 
 /* Linux gives a device only anonymous memory, but finds that out after the split. */
 static void ask_for(int driver, char *page)
@@ -27,7 +14,7 @@ static void ask_for(int driver, char *page)
 
 TEST_VOLATILE(nothing_attaches_while_a_driver_may_be_splitting)
 {
-	int driver = open_driver(), fd = huge_file(HUGE);
+	int driver = open_hmm_driver(), fd = huge_file(HUGE);
 	char *memory = map_stamped(fd, HUGE, HUGE);
 
 	ask_for(driver, memory);
@@ -60,7 +47,7 @@ static void *keep_reading(void *memory)
 
 TEST_VOLATILE(faults_race_with_a_driver)
 {
-	int driver = open_driver(), fd = huge_file(HUGE);
+	int driver = open_hmm_driver(), fd = huge_file(HUGE);
 	char *memory = map_stamped(fd, HUGE, HUGE), *witness = map(fd, HUGE, PROT_READ);
 	pthread_t reader;
 
