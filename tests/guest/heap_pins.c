@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Whoever reaches a heap through get_user_pages() reaches the memory of one process. */
 #include <liburing.h>
+#include <linux/userfaultfd.h>
 #include <sys/uio.h>
 
 #include "heap.h"
@@ -49,35 +50,44 @@ TEST_VOLATILE(direct_io)
 	on_each_side(write_directly, &buffer);
 }
 
-static volatile bool is_over;
-
-static void *keep_reading_directly(void *heap)
+static void *read_vector(void *vector)
 {
-	while (!is_over) {
-		stamp(heap, buffer.length, PAGE, OLD);
-		EQUAL(pread(disk, heap, buffer.length, 0), buffer.length);
-		check_stamps(heap, buffer.length, PAGE, BY_CHILD);
-	}
+	EQUAL(preadv(disk, vector, 2, 0), buffer.length + PAGE);
 	return NULL;
+}
+
+/* The read has pinned the buffer, and waits for one more page until we supply that. */
+static void fork_during_a_read(bool writes)
+{
+	char *heap = stamped_heap(), *last = map_at(-1, 0, PAGE, RW, ANONYMOUS);
+	struct iovec vector[] = { { heap, buffer.length }, { last, PAGE } };
+	struct uffdio_range range = { (uintptr_t)last, PAGE };
+	int faults = OK(syscall(SYS_userfaultfd, 0)), fd = stamped_memfd();
+	struct uffd_msg message;
+	pthread_t thread;
+	pid_t witness;
+
+	OK(ftruncate(fd, buffer.length + PAGE));
+	disk = direct_device(fd);
+	OK(ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API, 0, 0 }));
+	OK(ioctl(faults, UFFDIO_REGISTER,
+		 &(struct uffdio_register){ range, UFFDIO_REGISTER_MODE_MISSING, 0 }));
+	thread = start_thread(read_vector, vector);
+	OK(read(faults, &message, sizeof(message)));
+
+	witness = spawn_witness(heap);
+	if (writes)
+		stamp(heap, buffer.length, PAGE, BY_PARENT);
+	OK(ioctl(faults, UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ range, 0, 0 }));
+	join_thread(thread);
+	check_received(heap);
+	resume(witness);
 }
 
 TEST_VOLATILE(a_direct_read_in_flight_stays_with_the_parent)
 {
-	char *heap = stamped_heap();
-	pthread_t thread;
-
-	disk = direct_device(stamped_memfd());
-	thread = start_thread(keep_reading_directly, heap);
-	for (int round = 0; round < 40; round++) {
-		IN_CHILD {
-			stamp(heap, buffer.length, PAGE, BY_PARENT);
-			usleep(1000);
-			check_stamps(heap, buffer.length, PAGE, BY_PARENT);
-		}
-	}
-	is_over = true;
-	join_thread(thread);
-	check_received(heap);
+	fork_during_a_read(false);
+	fork_during_a_read(true);
 }
 
 static void splice_out_and_in(char *heap, const struct part *part)

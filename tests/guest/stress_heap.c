@@ -64,6 +64,7 @@ static struct totals {
 static int generation;
 static volatile bool is_over;
 
+static void fork_family(struct worker *worker);
 static void run_threads(uint64_t *random, int operations);
 
 static size_t pick(struct worker *worker, size_t choices)
@@ -428,7 +429,7 @@ static void write_remotely(struct worker *worker)
 	wait_for_forks();
 }
 
-/* The pin must stay on the page while this thread works elsewhere, and others fork. */
+/* The pin must stay on the page while this thread or another forks. */
 static void write_through_a_pin(struct worker *worker)
 {
 	size_t page = pick_page(worker);
@@ -439,12 +440,15 @@ static void write_through_a_pin(struct worker *worker)
 
 	if (!is_writable(page))
 		return;
-	announce(worker, 0, (struct range){ page, 1 });
 	EQUAL(io_uring_queue_init(1, &ring, 0), 0);
 	EQUAL(io_uring_register_buffers(&ring, &pinned, 1), 0);
-	write_common(worker);
-	usleep(pick(worker, 2000));
-	store_to_page(worker, page);
+	if (pick(worker, 2))
+		fork_family(worker);
+	else
+		write_common(worker);
+	announce(worker, 0, (struct range){ page, 1 });
+	if (pick(worker, 2))
+		store_to_page(worker, page);
 
 	pages[page].value = next_random(&worker->random);
 	source = OK(memfd_create("value", 0));
@@ -530,8 +534,8 @@ static void *work(void *argument)
 		write_some, write_some, write_some, write_some, write_common, write_common,
 		fill, fill, fill, check, check, check, discard, discard, discard,
 		map_anew, map_anew, unmap, protect, protect, split, split, withhold, guard,
-		move, move, move, move, regrow, write_remotely, write_through_a_pin, walk,
-		fork_family, fork_family,
+		move, move, move, move, regrow, write_remotely, walk,
+		write_through_a_pin, write_through_a_pin, fork_family,
 	};
 	struct worker *worker = argument;
 
