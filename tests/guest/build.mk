@@ -51,9 +51,9 @@ OF_FEATURES := '*@huge' '*@pmem' 'backing.*' 'batches.*' 'export.*' 'extents.*' 
 	'stress_*' 'windows.*' '*_grant*' '*window*' '*_revoke' '*_huge_lea*' '*batch*' '*_pool_*' \
 	'*.interfaces_*' 'heap*' '*_heap'
 
-# Slow tests of accounting, waiting and I/O, which some boots of a kernel leave to the others.
+# Slow tests of accounting, waiting, I/O and heaps, which some boots of a kernel leave to the others.
 NO_SLOW := $(if $(ONLY),,'!access.*' '!backing.*' '!batches.*' '!copies.*' '!placement.*' \
-	'!resident.*' '!stress_pool.*' '!waits.*')
+	'!resident.*' '!stress_pool.*' '!waits.*' '!heap*')
 
 # As for a process with a global ASID, or with a device bound to it.
 LINUX_FLUSHES := --module linux_flushes=1
