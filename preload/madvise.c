@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * MADV_FREE on the heap. Linux refuses it on any mapping of a file, so there it becomes
- * MADV_DONTNEED: the same, with the pages freed at once.
+ * Advice that Linux does not bring to the heap. It refuses MADV_FREE on any mapping of a file, so
+ * there that becomes MADV_DONTNEED: the same, with the pages freed at once. And a guard region
+ * discards only the pages that have a PTE.
  *
  * Linux is asked which mappings are the heap's. A list of our own would miss what the program
  * maps and unmaps by system call. As in heap.c, nothing here allocates or takes a lock.
@@ -23,6 +24,9 @@ struct vma_query {
 
 #define VMA_QUERY		_IOWR('f', 17, struct vma_query)
 #define COVERING_OR_NEXT_VMA	0x10
+
+/* Linux 6.13's MADV_GUARD_INSTALL. */
+#define GUARD_INSTALL		102
 
 /* Anonymous memory has no longer name. */
 #define VMA_NAME_SIZE		128
@@ -93,8 +97,9 @@ int madvise(void *address, size_t length, int advice)
 {
 	int before = errno, error;
 
+	/* On any other mapping, the second call finds nothing left to discard. */
 	if (!next_madvise(address, length, advice))
-		return 0;
+		return advice == GUARD_INSTALL ? next_madvise(address, length, MADV_DONTNEED) : 0;
 	if (advice != MADV_FREE || errno != EINVAL)
 		return -1;
 	error = free_again((uintptr_t)address, length);

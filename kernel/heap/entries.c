@@ -239,7 +239,8 @@ static void sweep_range(struct sweep *sweep, struct morsel_tree *tree, pgoff_t i
 	while (index <= last && (index = morsel_tree_seek_leaf(tree, index, last)) <= last) {
 		pgoff_t end = morsel_node_last(2, index, last);
 
-		sweep_table(sweep, morsel_tree_find(tree, index, 2), index, end);
+		if (!morsel_tree_is_joint(tree, index))
+			sweep_table(sweep, morsel_tree_find(tree, index, 2), index, end);
 		index = end + 1;
 	}
 }

@@ -56,11 +56,11 @@ static bool is_ripe(struct morsel_heap_fault *fault, struct morsel_node leaf)
 static bool install(struct morsel_heap_fault *fault, pgoff_t index, struct page *page,
 		    bool *is_mapped)
 {
-	struct morsel_node leaf = morsel_heap_leaf(fault);
+	struct morsel_node leaf;
 
-	if (!leaf.entry || morsel_leaf_is_exposed(leaf) ||
-	    morsel_install(fault->heap->morsel, index, page))
+	if (morsel_install(fault->heap->morsel, index, page))
 		return false;
+	leaf = morsel_heap_leaf(fault);
 	if (index == fault->index)
 		fault->end = morsel_heap_run_end(fault, leaf);
 	*is_mapped = is_attached(fault, leaf) ||

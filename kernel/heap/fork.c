@@ -25,7 +25,7 @@ static void freeze(struct morsel_heap *heap)
 	while ((vma = morsel_heap_next_vma(heap, &vmi)))
 		vma_start_write(vma);
 
-	morsel_lock_all(&lock, heap->morsel, MORSEL_EXCLUSIVE);
+	morsel_lock_all(&lock, heap->morsel, MORSEL_HEAP_LOCK);
 	morsel_heap_detach_all(&lock);
 	vma_iter_set(&vmi, 0);
 	while ((vma = morsel_heap_next_vma(heap, &vmi)))
@@ -40,7 +40,7 @@ static void thaw(struct morsel_heap *heap)
 {
 	struct morsel_lock lock;
 
-	morsel_lock_all(&lock, heap->morsel, MORSEL_EXCLUSIVE);
+	morsel_lock_all(&lock, heap->morsel, MORSEL_HEAP_LOCK);
 	set_forking(&lock, false);
 	morsel_unlock(&lock);
 }
@@ -59,8 +59,10 @@ static int share(struct morsel *child, struct morsel *parent, pgoff_t first, pgo
 
 	if (first >= end)
 		return 0;
-	if (clone.count > MORSEL_LAST_INDEX)
+	if (clone.count > MORSEL_LAST_INDEX) {
 		clone.frames = morsel_frames(parent);
+		clone.tables = atomic_long_read(&parent->owner.tables);
+	}
 	return morsel_clone_prepare(&clone) ?: morsel_clone_commit(&clone);
 }
 

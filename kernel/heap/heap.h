@@ -89,7 +89,11 @@ static inline bool morsel_heap_is_migrating(struct morsel_heap *heap)
 	return atomic_read(&heap->migrations) != READ_ONCE(heap->migrated);
 }
 
-/* A function that takes a struct morsel_lock needs that exclusive, and its range to lie in it. */
+/*
+ * A function that takes a struct morsel_lock needs that exclusive, and its range to lie in it. Only
+ * a fault's lock separates joint tables. Nothing under one has been mapped since the last fork.
+ */
+#define MORSEL_HEAP_LOCK	(MORSEL_EXCLUSIVE | MORSEL_KEEP_JOINT)
 
 static inline struct morsel_heap *morsel_heap_of(struct morsel_lock *lock)
 {

@@ -82,7 +82,7 @@ static int move_frames(struct morsel *morsel, pgoff_t from, pgoff_t to, pgoff_t 
 	struct morsel_lock lock;
 	int err;
 
-	morsel_lock(&lock, morsel, min(from, to), max(from, to) + pages - 1, MORSEL_EXCLUSIVE);
+	morsel_lock(&lock, morsel, min(from, to), max(from, to) + pages - 1, MORSEL_HEAP_LOCK);
 	morsel_heap_detach(&lock, from, from + pages - 1);
 	err = walk_pieces(&lock, from, to, pages, prepare_piece) ?:
 	      walk_pieces(&lock, from, to, pages, move_piece);

@@ -44,9 +44,12 @@ static void zap_frames(struct morsel_lock *lock, pgoff_t index, pgoff_t last)
 	struct morsel_tree *tree = &lock->morsel->tree;
 
 	while (index <= last && (index = morsel_tree_seek(tree, index, last, true)) <= last) {
-		pgoff_t end = zap_end(morsel_heap_of(lock), index, last);
+		pgoff_t end = morsel_node_last(2, index, last) + 1;
 
-		morsel_heap_zap(lock, index, end - 1);
+		if (!morsel_tree_is_joint(tree, index)) {
+			end = zap_end(morsel_heap_of(lock), index, end - 1);
+			morsel_heap_zap(lock, index, end - 1);
+		}
 		index = end;
 	}
 }
@@ -70,7 +73,7 @@ static void discard(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 static void free_tables(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
 	struct morsel_lock all;
-	bool has_all = morsel_trylock(&all, lock->morsel, 0, ULONG_MAX, MORSEL_EXCLUSIVE);
+	bool has_all = morsel_trylock(&all, lock->morsel, 0, ULONG_MAX, MORSEL_HEAP_LOCK);
 
 	morsel_tree_evict(&lock->morsel->tree, first, last, !has_all);
 	if (has_all)
@@ -105,7 +108,10 @@ static void invalidate(struct morsel_lock *lock, const struct mmu_notifier_range
 	morsel_heap_detach(lock, first, last);
 	if (empties) {
 		morsel_heap_zap(lock, first, last);
-	} else if (range->event == MMU_NOTIFY_UNMAP || range->event == MMU_NOTIFY_RELEASE) {
+	} else if (range->event == MMU_NOTIFY_RELEASE) {
+		zap_frames(lock, first, last);
+		morsel_destroy_tree(lock->morsel);
+	} else if (range->event == MMU_NOTIFY_UNMAP) {
 		zap_frames(lock, first, last);
 		discard(lock, first, last);
 		free_tables(lock, first, last);
@@ -160,7 +166,7 @@ bool morsel_heap_invalidate(struct morsel_heap *heap, const struct mmu_notifier_
 	if (first > last)
 		return true;
 
-	morsel_lock(&lock, heap->morsel, first, last, MORSEL_EXCLUSIVE);
+	morsel_lock(&lock, heap->morsel, first, last, MORSEL_HEAP_LOCK);
 	/* During a fork this is reclaim or the like, in another mapping. */
 	if (!heap->is_forking && morsel_tree_seek_leaf(&heap->morsel->tree, first, last) <= last)
 		invalidate(&lock, range, first, last, empties);

@@ -8,6 +8,7 @@ int morsel_heap_own_leaf(struct morsel_lock *lock, pgoff_t index)
 	struct morsel_tree *tree = &lock->morsel->tree;
 	struct morsel_node leaf = morsel_tree_find(tree, index, 1);
 
+	morsel_tree_separate(tree, index, index);
 	if (!leaf.entry || morsel_leaf_take_back(tree, leaf, ALIGN_DOWN(index, MORSEL_SLOTS)))
 		return 0;
 	/* Copied entries and KVM may keep what they have: the new table has the same frames. */
@@ -35,6 +36,8 @@ static void adopt_around(struct morsel_heap_fault *fault, struct morsel_node lea
 {
 	pgoff_t index = ALIGN_DOWN(fault->index, MORSEL_SLOTS), end = index + MORSEL_SLOTS;
 
+	if (morsel_adopt_named_frames(fault->heap->morsel, leaf, index))
+		return;
 	for (; index < end; index++) {
 		u64 entry = morsel_table_child(leaf, index).entry;
 

@@ -40,7 +40,8 @@ struct morsel *morsel_create(struct morsel_store *store, struct address_space *m
 	return morsel;
 }
 
-static void destroy_tree(struct morsel *morsel)
+/* Let go of the whole tree, which nobody can reach any more. */
+void morsel_destroy_tree(struct morsel *morsel)
 {
 	bool has_abandoned = !morsel_is_persistent(morsel) && morsel_tree_abandon(&morsel->tree);
 
@@ -67,7 +68,7 @@ void morsel_destroy(struct morsel *morsel)
 	morsel_mirrors_evict(morsel, 0, MORSEL_LAST_INDEX, false);
 	if (morsel_is_persistent(morsel))
 		morsel_unbind(morsel);
-	destroy_tree(morsel);
+	morsel_destroy_tree(morsel);
 	if (morsel_is_explicit(morsel))
 		owner->source->ops->destroy(owner->source);
 	if (MORSEL_HAS_PLACEMENT && owner->placement)

@@ -208,6 +208,7 @@ static inline void morsel_persist(struct morsel *morsel, struct page *page, unsi
 /* morsel.c */
 void morsel_set_name(struct morsel *morsel, struct address_space *mapping);
 struct morsel *morsel_create(struct morsel_store *store, struct address_space *mapping);
+void morsel_destroy_tree(struct morsel *morsel);
 void morsel_destroy(struct morsel *morsel);
 void morsel_free_memory(struct morsel *morsel);
 unsigned long morsel_frames(struct morsel *morsel);
@@ -273,6 +274,7 @@ bool morsel_must_unshare(struct morsel *morsel, pgoff_t index, bool write);
 int morsel_unshare_leaf(struct morsel_lock *lock, pgoff_t index);
 int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct page *held);
 unsigned int morsel_copy_run(struct morsel_lock *lock, pgoff_t index);
+bool morsel_adopt_named_frames(struct morsel *morsel, struct morsel_node leaf, pgoff_t first);
 int morsel_own_frames(struct morsel_lock *lock, pgoff_t first);
 int morsel_unshare_edges(struct morsel *morsel, pgoff_t first, pgoff_t end);
 int morsel_prepare_read(struct morsel_lock *lock, pgoff_t index);

@@ -194,7 +194,7 @@ int morsel_unshare(struct morsel_lock *lock, pgoff_t index, bool write, struct p
 }
 
 /* Make those frames of @leaf writable that need nothing else. Returns whether that was all. */
-static bool adopt_named_frames(struct morsel *morsel, struct morsel_node leaf, pgoff_t first)
+bool morsel_adopt_named_frames(struct morsel *morsel, struct morsel_node leaf, pgoff_t first)
 {
 	u64 *slots = morsel_table_slots(leaf);
 	bool is_done = true;
@@ -227,7 +227,7 @@ int morsel_own_frames(struct morsel_lock *lock, pgoff_t first)
 	pgoff_t index;
 
 	leaf = morsel_tree_find(&morsel->tree, first, 1);
-	if (!err && !morsel_is_persistent(morsel) && adopt_named_frames(morsel, leaf, first))
+	if (!err && !morsel_is_persistent(morsel) && morsel_adopt_named_frames(morsel, leaf, first))
 		return 0;
 	for (index = first; index < first + MORSEL_SLOTS && (!err || err == -EHWPOISON); index++) {
 		struct morsel_node frame = morsel_table_child(leaf, index);
