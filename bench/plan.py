@@ -72,6 +72,7 @@ RECYCLING = ("-less-clearing", "-single", "-single-less-clearing")
 CONTIGUITY = ("contiguity-allocator", "contiguity", "contiguity-fragmented")
 FORMATS = ("-safetensors", "-torch", "-arrow")
 FOOTPRINT = ("-memory", "-tables")
+MAPPERS = tuple(f"-{count}{state}" for count in (1, 100, 1000) for state in ("", "-attached"))
 CLONES = ("clones-shared", "clones-private")
 
 MEASURES = (
@@ -89,6 +90,9 @@ MEASURES = (
     *family("scaling-copies", "-single"),
     *family("snapshot", "-call", "-read", "-then-write", "-untouched"),
     *family("snapshot-rewrite", "-drop"),
+    *family("snapshot-flat", "-zap", "-remove", "-background"),
+    *family("snapshot-first-write"),
+    *rows("snapshot-mappers", "snapshot-mappers", *MAPPERS),
     *family("recycle", *RECYCLING),
     *family("recycle-sequential", *RECYCLING),
     *family("recycle-remote", "-single"),
@@ -149,6 +153,8 @@ BARS = (
     Bar("tables", "at most", 16 * KIB, "bytes"),
     Bar("tables-ragged", "at most", 16 * KIB, "bytes", size=RAGGED),
     Bar("snapshot-call", "at least", 100, baselines=("fork",)),
+    Bar("snapshot-flat", "at most", 1.5, "growth", size=4 * GIB),
+    Bar("snapshot-rewrite", "at least", 0.95, baselines=("fork",), size=COPIED),
     Bar("stall-punch", "at most", 1_000_000),
     Bar("stall-reserve", "at most", 1_000_000),
     Bar("stall-clone", "at most", 1_000_000),
@@ -178,7 +184,7 @@ REGRESSION = 0.05
 # A timer's tick, or other chance work of the kernel, moves these by more than that.
 UNSTEADY = (
     *("stall-punch", "stall-reserve", "stall-clone", "after-punch", "attach-process"),
-    *("dax-aged-worst", "dax-aged-worst-sparse"),
+    *("dax-aged-worst", "dax-aged-worst-sparse", "snapshot-flat-background"),
 )
 
 # Figures that we cite and do not measure, by row and unit. ExMap's were taken in the same guest.
@@ -242,6 +248,16 @@ GUESTS = (
             own(COPIED, {"snapshot-rewrite": 1}),
         ),
         # Three files of 1 GiB at once, and each must find its huge pages.
+        memory=5 * GIB,
+    ),
+    Guest(
+        "snapshots",
+        "instructions",
+        (
+            own(4 * GIB, {"snapshot-flat": 3}),
+            own(64 * MIB, {"snapshot-first-write": 1}),
+            own(4 * MIB, {"snapshot-mappers": 1}),
+        ),
         memory=5 * GIB,
     ),
     Guest(
