@@ -252,6 +252,26 @@ TEST(madv_free_frees_frames)
 	EQUAL(memory[1], 1);
 }
 
+/* After a fork no page has a PTE, so Linux alone would leave the data under the guard. */
+TEST(a_guard_discards_what_was_there)
+{
+	char *memory = map_private(LENGTH);
+
+	memset(memory, 1, LENGTH);
+	IN_CHILD {
+		if (!has_guard_regions()) {
+			FAILS(madvise(memory, PAGE, GUARD_INSTALL), EINVAL);
+			EQUAL(memory[0], 1);
+			continue;
+		}
+		OK(madvise(memory, PAGE, GUARD_INSTALL));
+		EQUAL(read_signal(memory), SIGSEGV);
+		OK(madvise(memory, PAGE, GUARD_REMOVE));
+		EQUAL(memory[0], 0);
+		EQUAL(memory[PAGE], 1);
+	}
+}
+
 /* The pages of the range are heap, anonymous, a gap, heap, a private file, and heap. */
 TEST(madv_free_is_unchanged_elsewhere)
 {
