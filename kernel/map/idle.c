@@ -45,19 +45,24 @@ static bool is_idle(struct mm_struct *mm, unsigned long start, unsigned long end
 
 /*
  * unmap_mapping_pages() for a revocation with MORSEL_NO_PTES. Returns false if the caller needs
- * that call after all: a zap through a stand-in would drop the markers of userfaultfd.
+ * that call after all: a zap through a stand-in would drop the markers of userfaultfd, and a
+ * private PTE that another zap has cleared may still be in a TLB.
  */
 bool morsel_zap_attached(struct address_space *mapping, pgoff_t first, pgoff_t last)
 {
 	struct vm_area_struct *vma;
 
 	guard(rwsem_read)(&mapping->i_mmap_rwsem);
+	/* Pairs with the atomic that has lowered the map count, after making the flush pending. */
+	smp_rmb();
 	for (vma = mappers_iter_first(&mapping->i_mmap, first, last); vma;
 	     vma = mappers_iter_next(vma, first, last)) {
 		pgoff_t from = max(first, vma->vm_pgoff), to = min(last, vma_last_index(vma));
 		unsigned long start = vma->vm_start + ((from - vma->vm_pgoff) << PAGE_SHIFT);
 		unsigned long size = (to - from + 1) << PAGE_SHIFT;
 
+		if (mm_tlb_flush_pending(vma->vm_mm))
+			return false;
 		/* A private mapping attaches from a leaf mirror, and none covers the range. */
 		if (morsel_vma_is_private(vma) || is_idle(vma->vm_mm, start, start + size))
 			continue;

@@ -138,7 +138,7 @@ static pgoff_t release_intact(struct morsel *morsel, pgoff_t first)
 		if (leaf.entry &&
 		    (!morsel_leaf_is_intact(leaf) || morsel_node_is_shared(leaf) ||
 		     (morsel->sharing.is_alone &&
-		      !morsel_leaf_take_back(&morsel->tree, leaf, first))))
+		      !morsel_leaf_take_intact(&morsel->tree, leaf, first))))
 			break;
 	}
 	morsel_unlock(&lock);

@@ -97,17 +97,34 @@ bool morsel_leaf_protect(struct morsel_node leaf)
 	return done;
 }
 
+/*
+ * morsel_leaf_take_back() for a caller whom readers may race: one of those may be protecting
+ * @leaf. Returns true only if that was still intact, so that all its entries are writable.
+ */
+bool morsel_leaf_take_intact(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
+{
+	bool is_intact;
+
+	if (!morsel_table_is_origin(morsel_tree_find(tree, first, 2)))
+		return false;
+	morsel_table_lock(leaf);
+	is_intact = morsel_leaf_is_intact(leaf) && !morsel_node_is_shared(leaf);
+	if (is_intact)
+		leaf_change_flags(leaf, 0, MORSEL_LEAF_INTACT | MORSEL_LEAF_EXPOSED);
+	morsel_table_unlock(leaf);
+	return is_intact;
+}
+
 /* If @leaf, which starts at @first, has come back to the tree that shared it, leave it writable. */
 bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first)
 {
-	bool is_home;
 	u64 index;
 
 	if (!morsel_leaf_is_exposed(leaf) || morsel_node_is_shared(leaf))
 		return !morsel_node_is_shared(leaf);
-	is_home = morsel_leaf_is_intact(leaf) &&
-		  morsel_table_is_origin(morsel_tree_find(tree, first, 2));
-	for (index = first; !is_home && index < first + MORSEL_SLOTS; index++) {
+	if (morsel_leaf_take_intact(tree, leaf, first))
+		return true;
+	for (index = first; index < first + MORSEL_SLOTS; index++) {
 		struct morsel_node frame = morsel_table_child(leaf, index);
 
 		if (frame.entry & MORSEL_ENTRY_WRITE && !morsel_frame_is_home(tree, index, frame))

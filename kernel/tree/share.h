@@ -84,6 +84,7 @@ bool morsel_leaf_is_exposed(struct morsel_node leaf);
 bool morsel_leaf_is_intact(struct morsel_node leaf);
 bool morsel_leaf_has_pins(struct morsel_node leaf);
 bool morsel_leaf_protect(struct morsel_node leaf);
+bool morsel_leaf_take_intact(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 void morsel_leaf_note_pte(struct morsel_node leaf);
 void morsel_leaf_get(struct morsel_node leaf);

@@ -61,6 +61,15 @@ void test_joint_tables(void)
 	check_equal(morsel_tree_must_unshare(&source->tree, 2 * GIB + MORSEL_SLOTS, true), false);
 	audit_and_destroy(pool, 3);
 
+	/* The end of sharing must not pass over a leaf table that a reader has just protected. */
+	member_clone(plant());
+	morsel_tree_separate(&source->tree, 0, 0);
+	member_destroy(copy);
+	check_equal(morsel_leaf_protect(leaf_at(0)), true);
+	check_equal(morsel_leaf_take_intact(&source->tree, leaf_at(0), 0), false);
+	check_equal(morsel_leaf_take_intact(&source->tree, leaf_at(indices[1]), indices[1]), true);
+	audit_and_destroy(pool, 3);
+
 	/* The frames of a source that has gone name nobody, so they cannot stay writable. */
 	member_clone(plant());
 	member_destroy(source);

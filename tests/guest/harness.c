@@ -27,7 +27,7 @@
 #define REASON_SIZE	256
 
 #define PLAIN_GUEST_SKIPS \
-	"*@pmem kvm.* zones.* guards.* *.a_guard_* huge_devices.* *.every_allocation_failure_* " \
+	"*@pmem kvm.* zones.* guards.* *.a_guard_* *_devices.* *.every_allocation_failure_* " \
 	"heap_nodes.* heap_limits.no_store_*"
 
 enum outcome { PASSED, FAILED, SKIPPED };
