@@ -25,6 +25,7 @@ UNITS = {"ns": "wall time", "bytes": "memory", "percent": "simulated"}
 
 TMPFS = ("tmpfs", "tmpfs huge=always")
 FORK = ("fork", "fork, huge pages")
+REDIS = ("stock", "stock, huge pages")
 
 # The README's lines: what each says, its row, and its baselines in small and in huge pages.
 HEADLINES = (
@@ -38,6 +39,8 @@ HEADLINES = (
     ("Revoke, against `munmap`", "revoke", "instructions", GIB, TMPFS),
     ("The pause for a snapshot, against `fork`", "snapshot-call", "instructions", GIB, FORK),
     ("The same with all deferred work", "snapshot", "instructions", GIB, FORK),
+    ("Redis's `fork`, under `morsel run --heap`", "redis-fork", "instructions", GIB, REDIS),
+    ("Its writes during the save", "redis-throughput-saving", "instructions", GIB, REDIS),
 )
 
 

@@ -141,7 +141,7 @@ unsigned long morsel_heap_get_unmapped_area(struct file *file, unsigned long hin
 {
 	unsigned long addr = mm_get_unmapped_area(file, hint, len, 0, flags), aligned;
 
-	if (!IS_ERR_VALUE(addr) && addr != (hint & PAGE_MASK)) {
+	if (!(flags & MAP_FIXED) && !IS_ERR_VALUE(addr) && addr != (hint & PAGE_MASK)) {
 		aligned = morsel_get_aligned_area(file, hint, len, 0, flags & ~MAP_SHARED);
 		addr = IS_ERR_VALUE(aligned) ? addr : aligned;
 	}

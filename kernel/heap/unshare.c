@@ -31,19 +31,39 @@ static bool adopt(struct morsel *morsel, struct morsel_node leaf, pgoff_t index,
 	return true;
 }
 
-/* The other holder of one frame has gone, and so most likely has that of its neighbours. */
-static void adopt_around(struct morsel_heap_fault *fault, struct morsel_node leaf)
+/* Whether a frame in @leaf has another holder. The search starts at @index. */
+static bool has_shared_frame(struct morsel_node leaf, pgoff_t index)
+{
+	pgoff_t end = index + MORSEL_SLOTS;
+
+	for (; index < end; index++) {
+		u64 entry = READ_ONCE(*morsel_table_slot(leaf, index));
+
+		if (entry && !(entry & MORSEL_ENTRY_WRITE) && morsel_frame_is_shared(entry))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Once the other holders have left all of @leaf, spare its frames a fault each. A child that
+ * discards page by page, as Redis's does, must not cause a pass for each. Returns whether it did.
+ */
+static bool adopt_around(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
 	pgoff_t index = ALIGN_DOWN(fault->index, MORSEL_SLOTS), end = index + MORSEL_SLOTS;
 
+	if (has_shared_frame(leaf, fault->index))
+		return false;
 	if (morsel_adopt_named_frames(fault->heap->morsel, leaf, index))
-		return;
+		return true;
 	for (; index < end; index++) {
 		u64 entry = morsel_table_child(leaf, index).entry;
 
 		if (entry && !(entry & MORSEL_ENTRY_WRITE))
 			adopt(fault->heap->morsel, leaf, index, 0);
 	}
+	return true;
 }
 
 /*
@@ -150,8 +170,7 @@ int morsel_heap_own_frame(struct morsel_heap_fault *fault, bool *around)
 
 	/* Linux holds a reference to the frame that it has found read-only. */
 	if (adopt(morsel, leaf, fault->index, fault->vmf->page == morsel_entry_page(frame.entry))) {
-		adopt_around(fault, leaf);
-		*around = true;
+		*around |= adopt_around(fault, leaf);
 		return 0;
 	}
 	count = copy_frames(fault, leaf);

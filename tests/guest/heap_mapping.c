@@ -182,3 +182,12 @@ TEST_VOLATILE(a_heap_serves_as_a_stack)
 		join_thread(thread);
 	}
 }
+
+TEST_VOLATILE(a_misaligned_fixed_address_is_refused)
+{
+	char *heap = stamped_heap();
+
+	FAILS(try_heap(heap + 1, SLOT, RW, MAP_FIXED), EINVAL);
+	FAILS(mremap(heap, PAGE, SLOT, MOVE_TO, heap + SLOT + 1), EINVAL);
+	check_heap(heap, OLD);
+}
