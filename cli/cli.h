@@ -85,6 +85,7 @@ struct mapping {
 
 typedef void mapping_visitor(const struct mapping *mapping);
 
+bool is_heap_mapping(const struct mapping *mapping);
 bool parse_mapping(const char *line, const struct stat *file, struct mapping *mapping);
 int visit_mappings(const struct stat *file, mapping_visitor *visit);
 
@@ -129,6 +130,7 @@ struct holdings {
 	int pid;
 	struct held *all;
 	size_t count;
+	uint64_t heap;	/* bytes that it has mapped of that */
 };
 
 int read_holdings(struct holdings *holdings);

@@ -177,6 +177,8 @@ static void add_mapping(struct holdings *holdings, const char *line)
 
 	if (!parse_mapping(line, NULL, &mapping))
 		return;
+	if (is_heap_mapping(&mapping))
+		holdings->heap += mapping.length;
 	held.file.st_dev = mapping.device;
 	held.file.st_ino = mapping.inode;
 	snprintf(held.path, sizeof(held.path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,

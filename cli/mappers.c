@@ -57,7 +57,7 @@ static void add_mapping(const struct mapping *mapping)
 
 	while (i < device_count && devices[i] != mapping->device)
 		i++;
-	if (i == device_count)
+	if (i == device_count && !is_heap_mapping(mapping))
 		return;
 	if (!mapper || mapper->pid != mapping->pid) {
 		found->all = grow_array(found->all, found->count, sizeof(*mapper));

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "../lib/internal.h"
 #include "cli.h"
 
 static FILE *open_proc(int pid, const char *name)
@@ -90,4 +91,14 @@ int visit_mappings(const struct stat *file, mapping_visitor *visit)
 	}
 	closedir(proc);
 	return processes ? uninspected : -1;
+}
+
+/* The device can be mapped only as a heap. */
+bool is_heap_mapping(const struct mapping *mapping)
+{
+	static struct stat device;
+
+	if (!device.st_ino && stat(MORSEL_DEVICE, &device))
+		return false;
+	return mapping->device == device.st_dev && mapping->inode == device.st_ino;
 }

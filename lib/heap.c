@@ -16,7 +16,11 @@ static int check_request(void *address, size_t length, int prot, int flags)
 		return morsel_fail(EINVAL, OBJECT,
 				   "%p cannot be a fixed address; give a multiple of %d above zero",
 				   address, MORSEL_FRAME_SIZE);
-	return morsel_check_flags(OBJECT, flags, MORSEL_HEAP_FLAGS);
+	if (flags & ~MORSEL_HEAP_FLAGS)
+		return morsel_fail(EINVAL, OBJECT,
+				   "flags %#x are not for a heap; see morsel_map_heap(3)",
+				   flags & ~MORSEL_HEAP_FLAGS);
+	return 0;
 }
 
 static void explain_mmap(void *address, size_t length)

@@ -136,8 +136,13 @@ static int copy_frames(struct morsel_heap_fault *fault, struct morsel_node leaf)
 		morsel_heap_revoke(&fault->lock, first, first + count - 1);
 	}
 	for (i = 0; i < count; i++) {
+		struct morsel_node frame = { old[i] };
+
 		morsel_node_replace(tree, leaf, first + i, (struct morsel_node){ copies[i] });
-		morsel_frame_release(tree, first + i, (struct morsel_node){ old[i] });
+		/* So that smaps counts what a parent leaves to its child as Private_Dirty. */
+		if (morsel_frame_is_home(tree, first + i, frame))
+			folio_set_dirty(page_folio(morsel_entry_page(frame.entry)));
+		morsel_frame_release(tree, first + i, frame);
 	}
 	return count;
 }

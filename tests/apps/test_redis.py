@@ -2,6 +2,7 @@
 """Redis under `morsel run --heap`. A stock server reads what its children have written."""
 
 import contextlib
+import json
 import random
 import signal
 
@@ -74,6 +75,23 @@ def test_a_save_holds_the_state_at_the_fork(ours, tmp_path):
     assert "RDB looks OK" in run(PROGRAMS / "redis-check-rdb", tmp_path / "ours/dump.rdb").stdout
     with server(tmp_path / "stock", "--dir", tmp_path / "ours") as stock:
         assert digest(stock) == at_fork
+
+
+def test_a_save_reports_its_copies(ours):
+    # The child discards what it has saved, so it never holds all the copies at once.
+    batch = ours.pipeline(transaction=False).bgsave()
+    for key in range(KEYS):
+        batch.setrange(f"key:{key}", 0, "new")
+    batch.execute()
+    wait_until(lambda: not ours.info()["rdb_bgsave_in_progress"])
+    assert KEYS * PAGE // 8 < ours.info()["rdb_last_cow_size"] < 2 * KEYS * VALUE
+
+
+def test_the_command_shows_the_heap(ours):
+    pid = ours.info()["process_id"]
+    assert "of a heap" in run(MORSEL, "ls", "--pid", str(pid)).stderr
+    sample = json.loads(run(MORSEL, "top", "--json", "--count", "1").stdout)
+    assert pid in [mapper["pid"] for mapper in sample["mappers"]]
 
 
 def test_an_aof_rewrite_loses_nothing(ours, tmp_path):

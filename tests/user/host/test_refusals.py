@@ -233,8 +233,8 @@ def test_other_files_are_left_alone(disk):
 @pytest.mark.parametrize(
     ("protection", "flags", "message"),
     [
-        (mmap.PROT_READ, mmap.MAP_SHARED, "unknown flags 0x1"),
-        (mmap.PROT_READ, mmap.MAP_STACK, "unknown flags 0x20000"),
+        (mmap.PROT_READ, mmap.MAP_SHARED, "flags 0x1 are not for a heap"),
+        (mmap.PROT_READ, mmap.MAP_STACK, "flags 0x20000 are not for a heap"),
         (mmap.PROT_EXEC, 0, "invalid protection 0x4"),
         (mmap.PROT_READ, 0x10, "cannot be a fixed address"),
     ],
