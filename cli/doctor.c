@@ -194,6 +194,14 @@ static unsigned int check_paging(void)
 	return 4;
 }
 
+/* A module that was loaded before an upgrade may have no such counter, and then has no heaps. */
+static uint64_t count_heaps(void)
+{
+	uint64_t heaps;
+
+	return morsel_read_counter("heaps", &heaps) ? 0 : heaps;
+}
+
 static void print_counters(const struct morsel_counters *counters)
 {
 	const struct {
@@ -201,6 +209,7 @@ static void print_counters(const struct morsel_counters *counters)
 		uint64_t value;
 	} all[] = {
 		{ "morsels", counters->morsels },
+		{ "heaps", count_heaps() },
 		{ "frames", counters->frames },
 		{ "tables", counters->tables },
 		{ "mirror_tables", counters->mirror_tables },

@@ -84,6 +84,7 @@ int morsel_fail_lacking(const char *object, const struct morsel_stat *stat, uint
 
 /* module.c */
 int morsel_check_loaded(void);
+int morsel_read_counter(const char *name, uint64_t *value);
 
 /* backend.c */
 int morsel_open_device(void);

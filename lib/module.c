@@ -22,7 +22,7 @@ int morsel_check_loaded(void)
 			   "'morsel doctor'");
 }
 
-static int read_counter(const char *name, uint64_t *value)
+int morsel_read_counter(const char *name, uint64_t *value)
 {
 	char path[64];
 	FILE *file;
@@ -44,16 +44,16 @@ int morsel_get_counters(struct morsel_counters *counters)
 	if (morsel_copy_arg("counters", &now, sizeof(now), 0, counters))
 		return -1;
 	if (morsel_check_loaded() ||
-	    read_counter("morsels", &now.morsels) ||
-	    read_counter("frames", &now.frames) ||
-	    read_counter("tables", &now.tables) ||
-	    read_counter("mirror_tables", &now.mirror_tables) ||
-	    read_counter("attachments", &now.attachments) ||
-	    read_counter("private_faults", &now.private_faults) ||
-	    read_counter("flushes", &now.flushes) ||
-	    read_counter("cleared_frames", &now.cleared_frames) ||
-	    read_counter("late_clears", &now.late_clears) ||
-	    read_counter("faults", &now.faults))
+	    morsel_read_counter("morsels", &now.morsels) ||
+	    morsel_read_counter("frames", &now.frames) ||
+	    morsel_read_counter("tables", &now.tables) ||
+	    morsel_read_counter("mirror_tables", &now.mirror_tables) ||
+	    morsel_read_counter("attachments", &now.attachments) ||
+	    morsel_read_counter("private_faults", &now.private_faults) ||
+	    morsel_read_counter("flushes", &now.flushes) ||
+	    morsel_read_counter("cleared_frames", &now.cleared_frames) ||
+	    morsel_read_counter("late_clears", &now.late_clears) ||
+	    morsel_read_counter("faults", &now.faults))
 		return -1;
 	*counters = now;
 	return 0;
