@@ -300,7 +300,8 @@ TEST_LIKE_TMPFS(mremap_takes_the_copies_along)
 {
 	int fd = stamped_file();
 	char *memory = map_at(fd, 0, LENGTH / 2, RW, MAP_PRIVATE);
-	char *to = reserve_aligned(2 * LENGTH, HUGE);
+	/* Within one gigabyte, as a fault attaches its neighbours only there. */
+	char *to = reserve_aligned(2 * LENGTH, 2 * LENGTH);
 
 	check_stamps(memory, LENGTH / 2, PAGE, 1);
 	memory[SPARE] = 'p';
