@@ -50,6 +50,6 @@ def counter(name):
 
 def c_tests(source):
     """The names under which the suite knows the tests of a C file."""
-    stores = {"": [""], "_LIKE_TMPFS": ["", "@tmpfs"], "_PERSISTENT": ["@pmem"]}
+    stores = {"": [""], "_VOLATILE": [""], "_LIKE_TMPFS": ["", "@tmpfs"], "_PERSISTENT": ["@pmem"]}
     found = re.findall(r"^TEST(\w*)\((\w+)\)", (HERE / source).read_text(), re.MULTILINE)
     return [f"{Path(source).stem}.{name}{store}" for kind, name in found for store in stores[kind]]
