@@ -120,14 +120,20 @@ static void free_own_table(struct mm_struct *mm, struct page *page)
 	morsel_table_free(&morsel_ram, table);
 }
 
-/* Put @leaf into @slot, unless that has a table with an entry. An empty one is freed. */
-static bool link_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
+/*
+ * Attach @leaf in the fault's slot, which lies within its VMA. The heap is stable. Fails if the
+ * process has a table with an entry there. An empty one is freed.
+ */
+bool morsel_heap_attach(struct morsel_lock *lock, struct vm_fault *vmf, struct morsel_node leaf)
 {
-	spinlock_t *lock = pmd_lockptr(mm, (pmd_t *)slot);
+	struct mm_struct *mm = vmf->vma->vm_mm;
+	spinlock_t *slot_lock = pmd_lockptr(mm, vmf->pmd);
 	struct morsel_node own = { .order = 1 };
+	u64 *slot = (u64 *)vmf->pmd;
 	bool is_empty = true;
 
-	spin_lock(lock);
+	morsel_assert_locked(lock->morsel);
+	spin_lock(slot_lock);
 	own.entry = *slot;
 	if (own.entry) {
 		spinlock_t *own_lock = ptlock_ptr(page_ptdesc(morsel_entry_page(own.entry)));
@@ -140,25 +146,15 @@ static bool link_leaf(struct mm_struct *mm, u64 *slot, struct morsel_node leaf)
 	} else {
 		WRITE_ONCE(*slot, leaf.entry);
 	}
-	spin_unlock(lock);
+	spin_unlock(slot_lock);
+	if (!is_empty)
+		return false;
 
-	if (own.entry && is_empty) {
+	if (own.entry) {
 		/* CPUs may cache the way to that table. */
 		flush(mm, 0, MORSEL_LAST_INDEX);
 		free_own_table(mm, morsel_entry_page(own.entry));
 	}
-	return is_empty;
-}
-
-/*
- * Attach @leaf in the fault's slot, which lies within its VMA. The heap is stable. Fails if the
- * process has an entry of its own there.
- */
-bool morsel_heap_attach(struct morsel_lock *lock, struct vm_fault *vmf, struct morsel_node leaf)
-{
-	morsel_assert_locked(lock->morsel);
-	if (!link_leaf(vmf->vma->vm_mm, (u64 *)vmf->pmd, leaf))
-		return false;
 	morsel_count(MORSEL_ATTACHMENTS, 1);
 	return true;
 }

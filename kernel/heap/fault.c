@@ -34,22 +34,10 @@ static bool fits_leaf(struct vm_fault *vmf)
 	       range_in_vma(vma, start, start + PMD_SIZE);
 }
 
-/* Memory fills from either end, so looking at both first usually spares the loop. */
-static bool leaf_is_full(struct morsel_node leaf)
-{
-	u64 *slots = morsel_table_slots(leaf);
-	unsigned int i;
-
-	for (i = 0; i < MORSEL_SLOTS / 2; i++)
-		if (!READ_ONCE(slots[i]) || !READ_ONCE(slots[MORSEL_SLOTS - 1 - i]))
-			return false;
-	return true;
-}
-
 /* Whether @leaf shall take the place of the copies that the process has of its entries. */
 static bool is_ripe(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
-	return !is_attached(fault, leaf) && fits_leaf(fault->vmf) && leaf_is_full(leaf);
+	return !is_attached(fault, leaf) && fits_leaf(fault->vmf) && morsel_leaf_is_full(leaf);
 }
 
 /* The part of fill_hole() under the lock of this CPU. Returns whether it has used @page. */
@@ -121,7 +109,8 @@ static int protect_leaf(struct morsel_heap_fault *fault)
 
 /*
  * An empty slot gets the leaf table at once, except that MADV_GUARD_INSTALL would fill its holes
- * unannounced. Copies give way only to a full table, which needs no zero page again.
+ * unannounced. Nor is one that has been punched attached: a program that discards page by page
+ * would pay a fault for each. Copies give way only to a full table, which needs no zero page again.
  */
 static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
@@ -130,8 +119,8 @@ static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 
 	if (!fits_leaf(fault->vmf) || !may_share_entries(fault))
 		return false;
-	is_full = leaf_is_full(leaf);
-	if (!is_full && MORSEL_LINUX_HAS_GUARDS)
+	is_full = morsel_leaf_is_full(leaf);
+	if (!is_full && (MORSEL_LINUX_HAS_GUARDS || morsel_leaf_was_punched(leaf)))
 		return false;
 	if (morsel_heap_attach(&fault->lock, fault->vmf, leaf))
 		return true;
@@ -147,14 +136,15 @@ static int insert_entry(struct morsel_heap_fault *fault, struct morsel_node fram
 	struct page *page = frame.entry ? morsel_entry_page(frame.entry) : ZERO_PAGE(0);
 	struct vm_area_struct *vma = fault->vmf->vma;
 	bool writable = frame.entry & MORSEL_ENTRY_WRITE && vma->vm_flags & VM_WRITE;
+	u64 own = morsel_heap_own_entry(fault->vmf);
 	unsigned long left = 1;
 	unsigned int flags;
 	int err;
 
 	/* A copy that is read-only, or the marker of userfaultfd, would be in the way. */
-	if (morsel_heap_own_entry(fault->vmf) & MORSEL_ENTRY_PRESENT && !fault->write)
+	if (own & MORSEL_ENTRY_PRESENT && !fault->write)
 		return 0;
-	if (morsel_heap_own_entry(fault->vmf))
+	if (own)
 		morsel_heap_unmap_page(&fault->lock, fault->vmf);
 	/* This allocates only if MADV_DONTNEED has just freed the table. */
 	flags = memalloc_noreclaim_save();

@@ -57,15 +57,21 @@ static void zap_frames(struct morsel_lock *lock, pgoff_t index, pgoff_t last)
 /* A shared leaf table cannot be cut, so one at an edge is copied if it has frames in the range. */
 static void own_edge(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
-	if (last - first < MORSEL_SLOTS - 1 &&
-	    morsel_tree_seek(&lock->morsel->tree, first, last, true) <= last)
-		morsel_heap_force_leaf(lock, first);
+	struct morsel_tree *tree = &lock->morsel->tree;
+
+	if (last - first == MORSEL_SLOTS - 1 || morsel_tree_seek(tree, first, last, true) > last)
+		return;
+	morsel_heap_force_leaf(lock, first);
+	morsel_leaf_note_punch(morsel_tree_find(tree, first, 1));
 }
 
 static void discard(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
-	own_edge(lock, first, morsel_node_last(1, first, last));
-	own_edge(lock, max(first, ALIGN_DOWN(last, MORSEL_SLOTS)), last);
+	pgoff_t end = morsel_node_last(1, first, last);
+
+	own_edge(lock, first, end);
+	if (end < last)
+		own_edge(lock, ALIGN_DOWN(last, MORSEL_SLOTS), last);
 	morsel_tree_evict(&lock->morsel->tree, first, last, true);
 }
 
@@ -73,11 +79,11 @@ static void discard(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 static void free_tables(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 {
 	struct morsel_lock all;
-	bool has_all = morsel_trylock(&all, lock->morsel, 0, ULONG_MAX, MORSEL_HEAP_LOCK);
 
-	morsel_tree_evict(&lock->morsel->tree, first, last, !has_all);
-	if (has_all)
-		morsel_unlock(&all);
+	if (!morsel_trylock(&all, lock->morsel, 0, ULONG_MAX, MORSEL_HEAP_LOCK))
+		return;
+	morsel_tree_evict(&lock->morsel->tree, first, last, false);
+	morsel_unlock(&all);
 }
 
 /* Whoever announces a range in one VMA keeps that in place. Any other VMA may come and go. */

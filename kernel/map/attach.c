@@ -28,9 +28,9 @@ enum morsel_reason morsel_subtree_obstacle(struct morsel *morsel, pgoff_t first,
 
 static bool leaf_is_full(struct morsel *morsel, pgoff_t index)
 {
-	pgoff_t first = ALIGN_DOWN(index, MORSEL_SLOTS), last = first + MORSEL_SLOTS - 1;
+	struct morsel_node leaf = morsel_tree_find(&morsel->tree, index, 1);
 
-	return morsel_tree_seek(&morsel->tree, first, last, false) > last;
+	return leaf.entry && morsel_leaf_is_full(leaf);
 }
 
 /* While mappings may have the zero page, only a leaf table without holes is attached. */

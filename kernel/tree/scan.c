@@ -12,6 +12,18 @@ u64 morsel_leaf_count(struct morsel_node leaf)
 	return frames;
 }
 
+/* Memory fills from either end, so looking at both first usually spares the loop. */
+bool morsel_leaf_is_full(struct morsel_node leaf)
+{
+	u64 *slots = morsel_table_slots(leaf);
+	unsigned int i;
+
+	for (i = 0; i < MORSEL_SLOTS / 2; i++)
+		if (!READ_ONCE(slots[i]) || !READ_ONCE(slots[MORSEL_SLOTS - 1 - i]))
+			return false;
+	return true;
+}
+
 static u64 node_seek(struct morsel_node node, unsigned int order, u64 first, u64 last,
 		     bool present)
 {

@@ -143,6 +143,17 @@ void morsel_leaf_note_pte(struct morsel_node leaf)
 		leaf_change_flags(leaf, MORSEL_LEAF_HAD_PTES, 0);
 }
 
+/* A heap is about to evict a part of @leaf, its own. The flag goes when that gains a holder. */
+void morsel_leaf_note_punch(struct morsel_node leaf)
+{
+	leaf_change_flags(leaf, MORSEL_LEAF_PUNCHED, 0);
+}
+
+bool morsel_leaf_was_punched(struct morsel_node leaf)
+{
+	return state_of(leaf) & MORSEL_LEAF_PUNCHED;
+}
+
 /* One that is shared already has gained no writable entry since it was marked. */
 static __always_inline void leaf_get(u64 entry, u64 set_if_first, u64 clear)
 {
@@ -159,7 +170,8 @@ static __always_inline void leaf_get(u64 entry, u64 set_if_first, u64 clear)
 /* Count one more holder, who accounts for it. */
 void morsel_leaf_get(struct morsel_node leaf)
 {
-	leaf_get(leaf.entry, MORSEL_LEAF_EXPOSED, MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_INTACT);
+	leaf_get(leaf.entry, MORSEL_LEAF_EXPOSED,
+		 MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_PUNCHED | MORSEL_LEAF_INTACT);
 }
 
 /* The same for each leaf table in the joint @table. */
@@ -170,7 +182,7 @@ void morsel_leaves_get(struct morsel_node table, bool are_intact)
 
 	for (; slot < end; slot++)
 		if (*slot)
-			leaf_get(*slot, flags, MORSEL_LEAF_HAD_PTES);
+			leaf_get(*slot, flags, MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_PUNCHED);
 }
 
 /*

@@ -148,6 +148,7 @@ struct morsel_counts {
 };
 
 u64 morsel_leaf_count(struct morsel_node leaf);
+bool morsel_leaf_is_full(struct morsel_node leaf);
 u64 morsel_tree_seek(struct morsel_tree *tree, u64 first, u64 last, bool present);
 u64 morsel_tree_seek_leaf(struct morsel_tree *tree, u64 first, u64 last);
 u64 morsel_tree_diff(struct morsel_tree *a, struct morsel_tree *b, u64 first, u64 last,

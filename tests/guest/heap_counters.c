@@ -118,6 +118,27 @@ TEST_VOLATILE(a_fork_copies_only_what_is_written)
 	EQUAL(counter("frames"), PAGES);
 }
 
+/* As Redis's child does with each value that it has saved. */
+TEST_VOLATILE(discarding_page_by_page_takes_no_fault_for_each)
+{
+	char *memory = full_heap();
+
+	IN_CHILD {
+		long faults = counter("faults");
+
+		for (size_t at = 0; at < LENGTH; at += 2 * PAGE) {
+			check_stamps(memory + at, PAGE, PAGE, OLD + at);
+			OK(madvise(memory + at, PAGE, MADV_DONTNEED));
+		}
+		BETWEEN(counter("faults") - faults, 1, 4 * LENGTH / SLOT);
+		for (size_t at = 0; at < LENGTH; at += 2 * PAGE) {
+			check_stamps(memory + at + PAGE, PAGE, PAGE, OLD + at + PAGE);
+			check_fresh(memory + at, PAGE);
+		}
+	}
+	check_stamps(memory, LENGTH, PAGE, OLD);
+}
+
 TEST_VOLATILE(exec_frees_the_heap)
 {
 	int in[2], out[2];
