@@ -144,6 +144,8 @@ char peek(const char *address);
 int read_signal(const char *address);
 int load_signal(const char *address, uint64_t *word);
 int write_signal(char *address);
+int call(char *code);
+void check_not_executable(char *code);
 
 /* helpers/chance.c */
 uint64_t next_random(uint64_t *state);

@@ -49,24 +49,6 @@ static void put_function(char *code, char value)
 	memcpy(code, (char[]){ 0xb8, value, 0, 0, 0, 0xc3 }, 6);
 }
 
-static int call(char *code)
-{
-	return ((int (*)(void))code)();
-}
-
-static void check_not_executable(char *code)
-{
-	pid_t child = spawn();
-	int status;
-
-	if (!child) {
-		peek(code);
-		_exit(call(code));
-	}
-	OK(waitpid(child, &status, 0));
-	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
-}
-
 TEST_VOLATILE(it_executes_only_when_allowed)
 {
 	char *heap = stamped_heap();

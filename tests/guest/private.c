@@ -150,25 +150,6 @@ static void put_function(int fd, size_t offset, char value)
 	EQUAL(pwrite(fd, (char[]){ 0xb8, value, 0, 0, 0, 0xc3 }, 6, offset), 6);
 }
 
-static int call(char *code)
-{
-	return ((int (*)(void))code)();
-}
-
-static void check_not_executable(char *code)
-{
-	pid_t child = spawn();
-	int status;
-
-	if (!child) {
-		signal(SIGSEGV, SIG_DFL);
-		peek(code);
-		_exit(call(code));
-	}
-	OK(waitpid(child, &status, 0));
-	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
-}
-
 TEST_LIKE_TMPFS(only_executable_mappings_execute)
 {
 	int fd = stamped_file();

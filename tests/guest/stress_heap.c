@@ -3,9 +3,6 @@
  * A family of processes, each with several threads, does everything at once to its heaps.
  * SEED picks the operations and STRESS_SECONDS how long they go on.
  *
- * The model has the first word, the protection and the kind of every page. It lies in ordinary
- * memory, so a child inherits the model of the instant of its fork, and its heap must agree.
- *
  * Each worker thread has a region to itself, which shares a slot with either neighbour. All of
  * them also write to the common pages, each to a word of its own. A worker announces what it is
  * about to change, since another may fork meanwhile. The child accepts both outcomes of a store
@@ -15,35 +12,14 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "heap.h"
+#include "heap_model.h"
 
-#define WORKERS		3
 #define GENERATIONS	3
-#define SLOT_PAGES	(SLOT / PAGE)
-#define REGION_PAGES	(2 * SLOT_PAGES + 171)
-#define PAGES		(WORKERS * REGION_PAGES)
 #define COMMON_PAGES	(SLOT_PAGES + 8)
 #define ZAPPED_PAGES	8
 
-/* Across a boundary of every order of table, and far from where Linux puts mappings. */
-#define ARENA		((char *)(16 * TIB - 3 * SLOT - 40 * PAGE))
 #define ZAPPED		(ARENA + PAGES * PAGE)
 #define COMMON		((char *)(17 * TIB))
-
-enum kind { UNMAPPED, HEAP, OTHER };
-
-static struct page {
-	uint64_t value;
-	/* Adjacent pages with the same number lie in one VMA. */
-	uint64_t piece;
-	enum kind kind;
-	int prot;
-	bool is_withheld;
-} pages[PAGES];
-
-struct range {
-	size_t first, count;
-};
 
 static struct worker {
 	uint64_t random;
@@ -70,26 +46,6 @@ static void run_threads(uint64_t *random, int operations);
 static size_t pick(struct worker *worker, size_t choices)
 {
 	return next_random(&worker->random) % choices;
-}
-
-static char *address_of(size_t page)
-{
-	return ARENA + page * PAGE;
-}
-
-static size_t bytes(struct range range)
-{
-	return range.count * PAGE;
-}
-
-static size_t end_of(struct range range)
-{
-	return range.first + range.count;
-}
-
-static bool is_writable(size_t page)
-{
-	return pages[page].kind != UNMAPPED && pages[page].prot & PROT_WRITE;
 }
 
 static size_t pick_page(struct worker *worker)
@@ -148,39 +104,15 @@ static void end_change(struct worker *worker)
 	worker->changing[1].count = 0;
 }
 
-static void check_page(size_t page)
-{
-	const struct page *model = &pages[page];
-	uint64_t found;
-
-	if (model->kind == UNMAPPED || model->prot == PROT_NONE) {
-		EQUAL(read_signal(address_of(page)), SIGSEGV);
-		return;
-	}
-	found = *(volatile uint64_t *)address_of(page);
-	if (found != model->value)
-		FAIL("generation %d: %p is %#lx, not %#lx", generation, address_of(page), found,
-		     model->value);
-}
-
-/* Signals are slow, so only both ends of a piece are tried for them. */
-static void check_pages(struct range range)
-{
-	for (size_t page = range.first; page < end_of(range); page++) {
-		bool is_end = page == range.first || page + 1 == end_of(range) ||
-			      pages[page - 1].piece != pages[page + 1].piece;
-
-		if (is_end || (pages[page].kind != UNMAPPED && pages[page].prot != PROT_NONE))
-			check_page(page);
-		if (is_end && !is_writable(page))
-			EQUAL(write_signal(address_of(page)), SIGSEGV);
-	}
-	__atomic_add_fetch(&totals->checks, range.count, __ATOMIC_RELAXED);
-}
-
 static volatile uint64_t *common_word(const struct worker *worker, size_t page)
 {
 	return (uint64_t *)(COMMON + page * PAGE) + (worker - workers);
+}
+
+static void check_pages(struct range range)
+{
+	check_modelled(range);
+	__atomic_add_fetch(&totals->checks, range.count, __ATOMIC_RELAXED);
 }
 
 static void check_everything(void)
@@ -191,33 +123,10 @@ static void check_everything(void)
 			EQUAL(*common_word(worker, page), worker->common[page]);
 }
 
-static void model_zeroes(struct range range)
-{
-	for (size_t page = range.first; page < end_of(range); page++)
-		pages[page].value = 0;
-}
-
-/* Linux may have split VMAs at both ends of @range. */
-static void model_split(struct worker *worker, struct range range)
-{
-	uint64_t difference = next_random(&worker->random);
-
-	for (size_t page = range.first; page < end_of(range); page++)
-		pages[page].piece += difference;
-}
-
-static void model_mapping(struct worker *worker, struct range range, struct page like)
-{
-	like.value = 0;
-	like.piece = next_random(&worker->random);
-	for (size_t page = range.first; page < end_of(range); page++)
-		pages[page] = like;
-}
-
 static void map_heap(struct worker *worker, struct range range, int flags)
 {
 	OK(try_heap(address_of(range.first), bytes(range), RW, MAP_FIXED | flags));
-	model_mapping(worker, range, (struct page){ .kind = HEAP, .prot = RW });
+	model_mapping(&worker->random, range, (struct page){ .kind = HEAP, .prot = RW });
 }
 
 static void store(struct worker *worker, volatile uint64_t *word, uint64_t *modelled)
@@ -301,7 +210,7 @@ static void unmap(struct worker *worker)
 		OK(mmap(memory, bytes(range), RW, ANONYMOUS | MAP_FIXED, -1, 0));
 	else
 		OK(munmap(memory, bytes(range)));
-	model_mapping(worker, range, (struct page){ .kind = kind, .prot = RW });
+	model_mapping(&worker->random, range, (struct page){ .kind = kind, .prot = RW });
 	if (pick(worker, 2))
 		map_heap(worker, range, 0);
 }
@@ -318,7 +227,7 @@ static void protect(struct worker *worker)
 	OK(mprotect(address_of(range.first), bytes(range), prot));
 	for (size_t page = range.first; page < end_of(range); page++)
 		pages[page].prot = prot;
-	model_split(worker, range);
+	model_split(&worker->random, range);
 }
 
 /* Splits and merges that change neither data nor rights. */
@@ -328,7 +237,7 @@ static void split(struct worker *worker)
 	char *memory = address_of(range.first);
 
 	/* The model first, so that a child's is right whenever it is forked. */
-	model_split(worker, range);
+	model_split(&worker->random, range);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (pick(worker, 4)) {
 		OK(madvise(memory, bytes(range), pick(worker, 2) ? MADV_RANDOM : MADV_NORMAL));
@@ -348,7 +257,7 @@ static void withhold(struct worker *worker)
 	OK(madvise(address_of(range.first), bytes(range), MADV_DONTFORK));
 	for (size_t page = range.first; page < end_of(range); page++)
 		pages[page].is_withheld = true;
-	model_split(worker, range);
+	model_split(&worker->random, range);
 }
 
 static void guard(struct worker *worker)
@@ -385,10 +294,11 @@ static void move(struct worker *worker)
 	announce(worker, 1, to);
 	OK(mremap(address_of(from.first), bytes(from), bytes(to),
 		  MOVE_TO | (keeps ? MREMAP_DONTUNMAP : 0), address_of(to.first)));
-	model_mapping(worker, to, pages[from.first]);
+	model_mapping(&worker->random, to, pages[from.first]);
 	for (size_t i = 0; i < from.count && i < to.count; i++)
 		pages[to.first + i].value = pages[from.first + i].value;
-	model_mapping(worker, from, keeps ? pages[from.first] : (struct page){ .kind = UNMAPPED });
+	model_mapping(&worker->random, from,
+		      keeps ? pages[from.first] : (struct page){ .kind = UNMAPPED });
 }
 
 /* Shrinks a piece, and grows it in place as far as before. */
@@ -405,7 +315,7 @@ static void regrow(struct worker *worker)
 	EQUAL(mremap(memory, bytes(range), bytes(range) - bytes(tail), 0), memory);
 	EQUAL(mremap(memory, bytes(range) - bytes(tail), bytes(range), 0), memory);
 	model_zeroes(tail);
-	model_split(worker, range);
+	model_split(&worker->random, range);
 }
 
 /*

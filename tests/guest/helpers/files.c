@@ -251,6 +251,25 @@ int write_signal(char *address)
 	return access_signal(address, true, NULL);
 }
 
+int call(char *code)
+{
+	return ((int (*)(void))code)();
+}
+
+void check_not_executable(char *code)
+{
+	pid_t child = spawn();
+	int status;
+
+	if (!child) {
+		signal(SIGSEGV, SIG_DFL);
+		peek(code);
+		_exit(call(code));
+	}
+	OK(waitpid(child, &status, 0));
+	CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+}
+
 bool is_mounted_with(const char *option)
 {
 	char line[512];
