@@ -24,9 +24,14 @@ _prot_ is *PROT_NONE*, or any of *PROT_READ* and *PROT_WRITE*. _flags_ may have
 *MAP_FIXED*, *MAP_FIXED_NOREPLACE*, *MAP_NORESERVE* and *MAP_POPULATE*.
 *MAP_PRIVATE* and *MAP_ANONYMOUS* are implied, and may be given.
 
-*munmap*(2), *mremap*(2), *mprotect*(2), *MADV_DONTNEED* and *MADV_DONTFORK*
-work as on anonymous memory. The heap counts in _RssAnon_, and overcommit,
-*RLIMIT_DATA* and the memory cgroup limit it. The size of a store does not.
+*munmap*(2), *mremap*(2), *mprotect*(2), *MADV_DONTNEED*, *MADV_FREE*,
+*MADV_DONTFORK* and guard regions work as on anonymous memory. The heap counts
+in _RssAnon_, and overcommit, *RLIMIT_DATA* and the memory cgroup limit it. The
+size of a store does not.
+
+Linux tells the module nothing of *MADV_FREE* and *MADV_GUARD_INSTALL*. So the
+library defines *madvise*(), which discards a heap's pages for those two, and
+passes all else to the C library. Code that is linked with _-lmorsel_ calls it.
 
 A mapping of 2 MiB or more starts at a multiple of 2 MiB, unless its address is
 given. Each mapping adds to the time of *fork*(2), and so does each page outside
@@ -56,9 +61,14 @@ returns *NULL*, not *MAP_FAILED*. Then _errno_ is set, and
 *libmorsel*(3) lists the errors that any call can have.
 
 # CAVEATS
-A heap cannot swap, and has no huge pages. *MADV_FREE*, *MADV_WIPEONFORK* and
+A heap cannot swap, and has no huge pages. *MADV_WIPEONFORK* and
 *userfaultfd*(2) fail on it. Adjacent mappings from separate calls do not merge.
 _/proc/PID/maps_ shows each as a shared mapping of _/dev/morsel_.
+
+Where advice bypasses the library's *madvise*(), as with *syscall*(2) or
+*process_madvise*(2), *MADV_FREE* fails with *EINVAL*. And *MADV_GUARD_INSTALL*
+must then be followed by *MADV_DONTNEED*, or the old data may show again once
+the guard is removed.
 
 If there is no memory for the snapshot, *fork*(2) succeeds, and the child gets
 *SIGBUS* when it uses the heap.

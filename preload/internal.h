@@ -7,13 +7,10 @@
 
 #include "../cli/print.h"
 #include "../lib/internal.h"
-#include "raw.h"
+#include "../lib/raw.h"
 
 /* What one page table maps. A smaller mapping has no table to share. */
 #define LEAF_SPAN	(2UL << 20)
-
-/* /proc/self has none once the first thread has ended. */
-#define OWN_MAPS	"/proc/thread-self/maps"
 
 struct settings {
 	uint64_t min_size;

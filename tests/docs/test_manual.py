@@ -50,7 +50,7 @@ def words(text):
 
 def exported(prefix):
     symbols = run("nm", "-D", "--defined-only", prefix / "lib/libmorsel.so")
-    names = re.findall(r" T (\w+)@", symbols)
+    names = re.findall(r" T (morsel_\w+)@", symbols)
     assert "morsel_attach" in names
     return names
 

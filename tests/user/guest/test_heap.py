@@ -4,12 +4,14 @@
 import functools
 import mmap
 import resource
+import subprocess
 import time
 from errno import EEXIST, EINVAL, ENOMEM, EOPNOTSUPP
 
 import product as lib
+import pytest
 from memory import PAGE, in_child, peek, poke
-from product import COUNTERS, GIB, MIB, fails
+from product import COUNTERS, GIB, MIB, ROOT, fails
 
 RW = mmap.PROT_READ | mmap.PROT_WRITE
 FIXED, FIXED_NOREPLACE = 0x10, 0x100000
@@ -75,6 +77,42 @@ def test_lengths():
     resource.setrlimit(resource.RLIMIT_DATA, (GIB // 2, GIB // 2))
     with fails(ENOMEM, "no room for 512 MiB; see 'ulimit -d'"):
         lib.map_heap(None, GIB // 2, RW, 0)
+
+
+ADVISER = """
+#include <assert.h>
+#include <errno.h>
+#include <morsel.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { GUARD_INSTALL = 102, GUARD_REMOVE };
+
+int main(void)
+{
+	char *memory = morsel_map_heap(NULL, 4 << 20, PROT_READ | PROT_WRITE, 0);
+
+	memset(memory, 1, 4 << 20);
+	/* This leaves no page a PTE, so Linux alone would keep the data under a guard. */
+	if (!fork())
+		_exit(0);
+	if (madvise(memory, 4096, GUARD_INSTALL))
+		assert(errno == EINVAL && memory[0] == 1);
+	else
+		assert(!madvise(memory, 4096, GUARD_REMOVE) && memory[0] == 0);
+	assert(!madvise(memory + 4096, 4096, MADV_FREE));
+	assert(memory[4096] == 0 && memory[8192] == 1);
+}
+"""
+
+
+@pytest.mark.parametrize("link", [f"-Wl,-rpath,{ROOT}/build/lib", "-static"], ids=["so", "a"])
+def test_advice_that_linux_does_not_pass_on(tmp_path, link):
+    program = tmp_path / "adviser"
+    command = ["cc", f"-I{ROOT}/include", "-xc", "-", f"-L{ROOT}/build/lib", "-lmorsel", link]
+    subprocess.run([*command, "-o", program], input=ADVISER, text=True, check=True)
+    in_a_process_of_its_own(lambda: subprocess.run([program], check=True, timeout=60))()
 
 
 def test_never_falls_back(monkeypatch):

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* System calls that are no cancellation points, and that no other library interposes. */
-#ifndef MORSEL_PRELOAD_RAW_H
-#define MORSEL_PRELOAD_RAW_H
+#ifndef MORSEL_LIB_RAW_H
+#define MORSEL_LIB_RAW_H
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* /proc/self has none once the first thread has ended. */
+#define OWN_MAPS	"/proc/thread-self/maps"
 
 static inline int raw_open(const char *path, int flags)
 {
@@ -27,4 +30,4 @@ static inline void raw_close(int fd)
 	errno = error;
 }
 
-#endif /* MORSEL_PRELOAD_RAW_H */
+#endif /* MORSEL_LIB_RAW_H */

@@ -4,8 +4,11 @@
  * there that becomes MADV_DONTNEED: the same, with the pages freed at once. And a guard region
  * discards only the pages that have a PTE.
  *
+ * The module has no hook for either. In libmorsel.so this madvise() has a symbol version, so only
+ * code that is linked against the library calls it. The library of `morsel run` exports it to all.
+ *
  * Linux is asked which mappings are the heap's. A list of our own would miss what the program
- * maps and unmaps by system call. As in heap.c, nothing here allocates or takes a lock.
+ * maps and unmaps by system call. Allocators call this, so it neither allocates nor takes a lock.
  */
 #include <dlfcn.h>
 #include <string.h>
@@ -13,6 +16,7 @@
 #include <sys/param.h>
 
 #include "internal.h"
+#include "raw.h"
 
 /* Linux 6.11's struct procmap_query, which the C library's headers may predate. */
 struct vma_query {
@@ -36,14 +40,14 @@ static int kernel_madvise(void *address, size_t length, int advice)
 	return syscall(SYS_madvise, address, length, (long)advice);
 }
 
-/* An allocator may call us before start(). */
+/* An allocator may call us before start(), and a static program has no next one. */
 static typeof(madvise) *_Atomic next_madvise = kernel_madvise;
 
 __attribute__((constructor)) static void start(void)
 {
 	int error = errno;
 
-	next_madvise = dlsym(RTLD_NEXT, "madvise");
+	next_madvise = dlsym(RTLD_NEXT, "madvise") ?: kernel_madvise;
 	errno = error;
 }
 
