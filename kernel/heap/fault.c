@@ -109,8 +109,11 @@ static int protect_leaf(struct morsel_heap_fault *fault)
 
 /*
  * An empty slot gets the leaf table at once, except that MADV_GUARD_INSTALL would fill its holes
- * unannounced. Nor is one that has been punched attached: a program that discards page by page
- * would pay a fault for each. Copies give way only to a full table, which needs no zero page again.
+ * unannounced. Copies give way only to a full table, which needs no zero page again.
+ *
+ * Making or reading a hole detaches the table, so it then stays away until it is full. Otherwise
+ * each MADV_DONTNEED would cost a fault, and an instruction that reads both a frame and a hole
+ * would fault for ever.
  */
 static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 {
@@ -120,7 +123,7 @@ static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 	if (!fits_leaf(fault->vmf) || !may_share_entries(fault))
 		return false;
 	is_full = morsel_leaf_is_full(leaf);
-	if (!is_full && (MORSEL_LINUX_HAS_GUARDS || morsel_leaf_was_punched(leaf)))
+	if (!is_full && (MORSEL_LINUX_HAS_GUARDS || morsel_leaf_has_used_hole(leaf)))
 		return false;
 	if (morsel_heap_attach(&fault->lock, fault->vmf, leaf))
 		return true;
@@ -206,8 +209,10 @@ static int resolve(struct morsel_heap_fault *fault)
 	if (frame.entry && (is_attached(fault, leaf) || try_attach(fault, leaf)))
 		return 0;
 	/* The zero page can go only into a table of the process. */
-	if (is_attached(fault, leaf))
+	if (is_attached(fault, leaf)) {
+		morsel_leaf_note_hole(leaf);
 		morsel_heap_detach(&fault->lock, fault->index, fault->index);
+	}
 	return map_in_own_table(fault, leaf, frame, around);
 }
 

@@ -62,7 +62,7 @@ static void own_edge(struct morsel_lock *lock, pgoff_t first, pgoff_t last)
 	if (last - first == MORSEL_SLOTS - 1 || morsel_tree_seek(tree, first, last, true) > last)
 		return;
 	morsel_heap_force_leaf(lock, first);
-	morsel_leaf_note_punch(morsel_tree_find(tree, first, 1));
+	morsel_leaf_note_hole(morsel_tree_find(tree, first, 1));
 }
 
 static void discard(struct morsel_lock *lock, pgoff_t first, pgoff_t last)

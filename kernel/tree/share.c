@@ -120,8 +120,10 @@ bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u6
 {
 	u64 index;
 
-	if (!morsel_leaf_is_exposed(leaf) || morsel_node_is_shared(leaf))
-		return !morsel_node_is_shared(leaf);
+	if (morsel_node_is_shared(leaf))
+		return false;
+	if (!morsel_leaf_is_exposed(leaf))
+		return true;
 	if (morsel_leaf_take_intact(tree, leaf, first))
 		return true;
 	for (index = first; index < first + MORSEL_SLOTS; index++) {
@@ -143,15 +145,15 @@ void morsel_leaf_note_pte(struct morsel_node leaf)
 		leaf_change_flags(leaf, MORSEL_LEAF_HAD_PTES, 0);
 }
 
-/* A heap is about to evict a part of @leaf, its own. The flag goes when that gains a holder. */
-void morsel_leaf_note_punch(struct morsel_node leaf)
+/* A heap makes a hole in @leaf, or reads one. The flag goes when the table gains a holder. */
+void morsel_leaf_note_hole(struct morsel_node leaf)
 {
-	leaf_change_flags(leaf, MORSEL_LEAF_PUNCHED, 0);
+	leaf_change_flags(leaf, MORSEL_LEAF_USED_HOLE, 0);
 }
 
-bool morsel_leaf_was_punched(struct morsel_node leaf)
+bool morsel_leaf_has_used_hole(struct morsel_node leaf)
 {
-	return state_of(leaf) & MORSEL_LEAF_PUNCHED;
+	return state_of(leaf) & MORSEL_LEAF_USED_HOLE;
 }
 
 /* One that is shared already has gained no writable entry since it was marked. */
@@ -171,7 +173,7 @@ static __always_inline void leaf_get(u64 entry, u64 set_if_first, u64 clear)
 void morsel_leaf_get(struct morsel_node leaf)
 {
 	leaf_get(leaf.entry, MORSEL_LEAF_EXPOSED,
-		 MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_PUNCHED | MORSEL_LEAF_INTACT);
+		 MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_USED_HOLE | MORSEL_LEAF_INTACT);
 }
 
 /* The same for each leaf table in the joint @table. */
@@ -182,7 +184,7 @@ void morsel_leaves_get(struct morsel_node table, bool are_intact)
 
 	for (; slot < end; slot++)
 		if (*slot)
-			leaf_get(*slot, flags, MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_PUNCHED);
+			leaf_get(*slot, flags, MORSEL_LEAF_HAD_PTES | MORSEL_LEAF_USED_HOLE);
 }
 
 /*

@@ -30,8 +30,8 @@
 #define MORSEL_LEAF_DERIVED	(1ULL << 62)	/* it belongs to a tree that has links */
 #define MORSEL_LEAF_HAD_PTES	(1ULL << 61)	/* see morsel_tree_note_pte() */
 #define MORSEL_LEAF_INTACT	(1ULL << 60)	/* see morsel_leaf_is_intact() */
-#define MORSEL_LEAF_PUNCHED	(1ULL << 59)	/* see morsel_leaf_note_punch() */
-#define MORSEL_OTHER_HOLDERS	(MORSEL_LEAF_PUNCHED - 1)
+#define MORSEL_LEAF_USED_HOLE	(1ULL << 59)	/* see morsel_leaf_note_hole() */
+#define MORSEL_OTHER_HOLDERS	(MORSEL_LEAF_USED_HOLE - 1)
 
 /**
  * struct morsel_joint - PMD tables that count as one holder; guarded by morsel_joint_lock()
@@ -88,8 +88,8 @@ bool morsel_leaf_protect(struct morsel_node leaf);
 bool morsel_leaf_take_intact(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 bool morsel_leaf_take_back(struct morsel_tree *tree, struct morsel_node leaf, u64 first);
 void morsel_leaf_note_pte(struct morsel_node leaf);
-void morsel_leaf_note_punch(struct morsel_node leaf);
-bool morsel_leaf_was_punched(struct morsel_node leaf);
+void morsel_leaf_note_hole(struct morsel_node leaf);
+bool morsel_leaf_has_used_hole(struct morsel_node leaf);
 void morsel_leaf_get(struct morsel_node leaf);
 void morsel_leaves_get(struct morsel_node table, bool are_intact);
 bool morsel_leaf_put(struct morsel_node leaf);

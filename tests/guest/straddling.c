@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* One instruction needs several pages at once, so the fault for one must not unmap another. */
+#include "heap.h"
+
+#define SECONDS	60
+
+enum page { HOLE, READ_HOLE, FRAME, KINDS };
+
+/* Four pages: two that one movsq reads from, and two that it writes to. */
+#define CASES	(KINDS * KINDS * KINDS * KINDS)
+
+static void move_word(char *to, const char *from)
+{
+	asm volatile("movsq" : "+D"(to), "+S"(from) : : "memory");
+}
+
+/* Each case has a slot to itself. Returns the bytes that its instruction must find. */
+static uint64_t prepare(char *slot, int kinds)
+{
+	uint64_t word = (kinds % KINDS == FRAME ? 0x11111111 : 0) |
+			(kinds / KINDS % KINDS == FRAME ? 0x1111111100000000 : 0);
+
+	for (char *page = slot; page < slot + 4 * PAGE; page += PAGE, kinds /= KINDS) {
+		if (kinds % KINDS == FRAME)
+			memset(page, 0x11, PAGE);
+		if (kinds % KINDS == READ_HOLE)
+			peek(page);
+	}
+	return word;
+}
+
+static void move_each(char *memory, const uint64_t *words)
+{
+	/* The default action ends the test. */
+	signal(SIGALRM, SIG_DFL);
+	alarm(SECONDS);
+	for (int i = 0; i < CASES; i++) {
+		char *from = memory + i * SLOT + PAGE - 4, *to = from + 2 * PAGE;
+
+		move_word(to, from);
+		CHECK(!memcmp(to, &words[i], sizeof(*words)));
+	}
+}
+
+static void straddle(char *memory, bool forks)
+{
+	uint64_t words[CASES];
+
+	for (int i = 0; i < CASES; i++)
+		words[i] = prepare(memory + i * SLOT, i);
+	if (forks) {
+		IN_CHILD
+			move_each(memory, words);
+	}
+	move_each(memory, words);
+	OK(munmap(memory, CASES * SLOT));
+}
+
+TEST_VOLATILE(in_a_heap)
+{
+	for (int forks = 0; forks < 2; forks++)
+		straddle(new_heap(CASES * SLOT), forks);
+}
+
+TEST_LIKE_TMPFS(in_a_file)
+{
+	for (int i = 0; i < 4; i++) {
+		int fd = new_file(CASES * SLOT);
+
+		straddle(map_at(fd, 0, CASES * SLOT, RW, i % 2 ? MAP_PRIVATE : MAP_SHARED), i / 2);
+		close(fd);
+	}
+}
