@@ -57,8 +57,10 @@ void *morsel_map_heap(void *address, size_t length, int prot, int flags)
 		return NULL;
 	memory = mmap(address, length, prot, (flags & ~MAP_ANONYMOUS) | MAP_PRIVATE, device, 0);
 	morsel_close(device);
-	if (memory != MAP_FAILED)
-		return memory;
-	explain_mmap(address, length);
-	return NULL;
+	if (memory == MAP_FAILED) {
+		explain_mmap(address, length);
+		return NULL;
+	}
+	morsel_note_heap();
+	return memory;
 }

@@ -82,6 +82,9 @@ int morsel_fit_range(const char *object, const struct morsel_stat *stat, uint64_
 int morsel_fail_outside(const char *object, const struct morsel_stat *grant, uint64_t offset);
 int morsel_fail_lacking(const char *object, const struct morsel_stat *stat, uint32_t rights);
 
+/* madvise.c */
+void morsel_note_heap(void);
+
 /* module.c */
 int morsel_check_loaded(void);
 int morsel_read_counter(const char *name, uint64_t *value);

@@ -2,7 +2,7 @@
 /*
  * Advice that Linux does not bring to the heap. It refuses MADV_FREE on any mapping of a file, so
  * there that becomes MADV_DONTNEED: the same, with the pages freed at once. And a guard region
- * discards only the pages that have a PTE.
+ * discards only the pages that have a PTE, so MADV_DONTNEED comes first.
  *
  * The module has no hook for either. In libmorsel.so this madvise() has a symbol version, so only
  * code that is linked against the library calls it. The library of `morsel run` exports it to all.
@@ -42,17 +42,35 @@ static int kernel_madvise(void *address, size_t length, int advice)
 
 /* An allocator may call us before start(), and a static program has no next one. */
 static typeof(madvise) *_Atomic next_madvise = kernel_madvise;
+static _Atomic bool has_heap;
 
 __attribute__((constructor)) static void start(void)
 {
 	int error = errno;
+	typeof(madvise) *next = dlsym(RTLD_NEXT, "madvise");
 
-	next_madvise = dlsym(RTLD_NEXT, "madvise") ?: kernel_madvise;
+	if (next)
+		next_madvise = next;
+	else
+		dlerror();
 	errno = error;
 }
 
+/* Until then, all advice is passed on as it is. */
+void morsel_note_heap(void)
+{
+	has_heap = true;
+}
+
+static int advise_heap(void *address, size_t length, int advice)
+{
+	if (next_madvise(address, length, MADV_DONTNEED))
+		return -1;
+	return advice == MADV_FREE ? 0 : next_madvise(address, length, advice);
+}
+
 /* Returns 0 or -errno. Like Linux, this stops at a refusal, but goes on after a gap. */
-static int free_each_mapping(int maps, uintptr_t from, uintptr_t end)
+static int advise_each_mapping(int maps, uintptr_t from, uintptr_t end, int advice)
 {
 	int error = 0;
 
@@ -65,6 +83,7 @@ static int free_each_mapping(int maps, uintptr_t from, uintptr_t end)
 			.vma_name_size = sizeof(name),
 			.vma_name_addr = (uintptr_t)name,
 		};
+		typeof(madvise) *advise;
 
 		if (ioctl(maps, VMA_QUERY, &vma))
 			return errno == ENOENT ? -ENOMEM : -EINVAL;
@@ -73,16 +92,16 @@ static int free_each_mapping(int maps, uintptr_t from, uintptr_t end)
 			from = vma.vma_start;
 			continue;
 		}
-		if (next_madvise((void *)from, MIN(end, vma.vma_end) - from,
-				 strcmp(name, MORSEL_DEVICE) ? MADV_FREE : MADV_DONTNEED))
+		advise = strcmp(name, MORSEL_DEVICE) ? next_madvise : advise_heap;
+		if (advise((void *)from, MIN(end, vma.vma_end) - from, advice))
 			return -errno;
 		from = vma.vma_end;
 	}
 	return error;
 }
 
-/* After Linux has refused the range with EINVAL. Returns 0 or -errno. */
-static int free_again(uintptr_t from, size_t length)
+/* Returns 0 or -errno. */
+static int advise_range(uintptr_t from, size_t length, int advice)
 {
 	uintptr_t end = from + morsel_pages(length) * MORSEL_FRAME_SIZE;
 	int maps, error;
@@ -92,7 +111,7 @@ static int free_again(uintptr_t from, size_t length)
 	maps = raw_open(OWN_MAPS, O_RDONLY);
 	if (maps < 0)
 		return -EINVAL;
-	error = free_each_mapping(maps, from, end);
+	error = advise_each_mapping(maps, from, end, advice);
 	raw_close(maps);
 	return error;
 }
@@ -101,12 +120,18 @@ int madvise(void *address, size_t length, int advice)
 {
 	int before = errno, error;
 
-	/* On any other mapping, the second call finds nothing left to discard. */
-	if (!next_madvise(address, length, advice))
-		return advice == GUARD_INSTALL ? next_madvise(address, length, MADV_DONTNEED) : 0;
-	if (advice != MADV_FREE || errno != EINVAL)
+	if (!has_heap || !length || (advice != MADV_FREE && advice != GUARD_INSTALL))
+		return next_madvise(address, length, advice);
+	if (advice == GUARD_INSTALL) {
+		/* A kernel that has no guard regions refuses even an empty one. */
+		if (next_madvise(address, 0, advice))
+			return -1;
+	} else if (!next_madvise(address, length, advice)) {
+		return 0;
+	} else if (errno != EINVAL) {
 		return -1;
-	error = free_again((uintptr_t)address, length);
+	}
+	error = advise_range((uintptr_t)address, length, advice);
 	errno = -error ?: before;
 	return error ? -1 : 0;
 }

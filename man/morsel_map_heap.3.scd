@@ -31,7 +31,9 @@ size of a store does not.
 
 Linux tells the module nothing of *MADV_FREE* and *MADV_GUARD_INSTALL*. So the
 library defines *madvise*(), which discards a heap's pages for those two, and
-passes all else to the C library. Code that is linked with _-lmorsel_ calls it.
+passes all else to the C library. Both need _/proc_ and a free descriptor, or fail
+with *EINVAL*. Code calls it if it is linked with _-lmorsel_ before any _-lc_. A
+shared object that embeds _libmorsel.a_ needs _-Wl,--exclude-libs,libmorsel.a_.
 
 A mapping of 2 MiB or more starts at a multiple of 2 MiB, unless its address is
 given. Each mapping adds to the time of *fork*(2), and so does each page outside

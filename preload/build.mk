@@ -13,7 +13,7 @@ $(PRELOAD): $(call objects,$(wildcard preload/*.c) cli/text.c) build/lib/libmors
 		preload/preload.map
 	echo '  LD      $@'
 	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-u,madvise,--version-script=preload/preload.map \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,--version-script=preload/preload.map \
 		$(filter-out %.map,$^) -o $@
 
 JEMALLOC := libjemalloc.so.2

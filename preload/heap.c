@@ -101,6 +101,7 @@ void *map_heap(void *address, size_t length, int prot, int flags)
 
 	memory = try_heap(address, length, prot, flags, &cause);
 	if (memory != MAP_FAILED) {
+		morsel_note_heap();
 		report_use();
 		if (settings()->verbose)
 			say("%s at %p is on the heap", size_text(length), memory);

@@ -272,6 +272,24 @@ TEST(a_guard_discards_what_was_there)
 	}
 }
 
+/* Linux goes on after a gap. The locked page is refused, and so must keep its data. */
+TEST(a_guard_that_fails_in_part_discards_that_far)
+{
+	char *memory = map_private(LENGTH);
+	bool has_guards = has_guard_regions();
+
+	memset(memory, 1, LENGTH);
+	OK(munmap(memory + PAGE, PAGE));
+	IN_CHILD {
+		OK(mlock2(memory + 4 * PAGE, PAGE, MLOCK_ONFAULT));
+		FAILS(madvise(memory, 3 * PAGE, GUARD_INSTALL), has_guards ? ENOMEM : EINVAL);
+		FAILS(madvise(memory + 3 * PAGE, 3 * PAGE, GUARD_INSTALL), EINVAL);
+		FAILS(madvise(memory, 4 * PAGE, GUARD_REMOVE), has_guards ? ENOMEM : EINVAL);
+		for (int page = 0; page < 6; page += page ? 1 : 2)
+			EQUAL(memory[page * PAGE], !has_guards || page >= 4);
+	}
+}
+
 /* The pages of the range are heap, anonymous, a gap, heap, a private file, and heap. */
 TEST(madv_free_is_unchanged_elsewhere)
 {
