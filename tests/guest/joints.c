@@ -137,34 +137,44 @@ TEST_VOLATILE(the_books_balance_in_any_order)
 	}
 }
 
-/* A snapshot that is removed unused leaves the source as it was: nothing is write-protected. */
-TEST_VOLATILE(sharing_ends_wherever_nothing_was_used)
+static void end_sharing(int gone, bool separates)
 {
-	for (int gone = 0; gone < 2; gone++) {
-		int fds[2] = { planted_file() };
-		long frames, faults;
-		char *memory;
+	int fds[2] = { planted_file() };
+	long frames, faults;
+	char *memory;
 
-		fds[1] = snapshot_of(fds[0]);
-		memory = map(fds[!gone], LENGTH, RW);
+	fds[1] = snapshot_of(fds[0]);
+	memory = map(fds[!gone], LENGTH, RW);
+	if (separates) {
 		memory[NEAR + 8] = 'x';
 		usleep(100000);
 		EQUAL(try_pin(memory + FAR, MIB), -EFAULT);
-		close(fds[gone]);
-		for (int tries = PATIENCE; try_pin(memory + NEAR, MIB); usleep(10000))
-			CHECK(--tries);
+	}
+	close(fds[gone]);
+	usleep(100000);
+	for (int tries = PATIENCE; try_pin(memory + NEAR, MIB); usleep(10000))
+		CHECK(--tries);
 
-		frames = counter("frames");
-		faults = counter("faults");
-		stamp(memory + NEAR, USED, PAGE, 2);
-		stamp(memory + FAR, USED, PAGE, 2);
-		BETWEEN(counter("faults") - faults, 0, 2);
-		EQUAL(counter("frames"), frames);
-		/* Linux finds no key for a frame that names no file. */
-		EQUAL(futex(memory + NEAR + 2 * MIB, FUTEX_WAKE, 1), 0);
-		EQUAL(futex(memory + FAR, FUTEX_WAKE, 1), 0);
-		OK(munmap(memory, LENGTH));
-		close(fds[!gone]);
+	frames = counter("frames");
+	faults = counter("faults");
+	stamp(memory + NEAR, USED, PAGE, 2);
+	stamp(memory + FAR, USED, PAGE, 2);
+	BETWEEN(counter("faults") - faults, 0, 2);
+	EQUAL(counter("frames"), frames);
+	/* Linux finds no key for a frame that names no file. */
+	EQUAL(futex(memory + NEAR + 2 * MIB, FUTEX_WAKE, 1), 0);
+	EQUAL(futex(memory + FAR, FUTEX_WAKE, 1), 0);
+	OK(munmap(memory, LENGTH));
+	close(fds[!gone]);
+}
+
+/* A snapshot that is removed unused leaves the source as it was: nothing is write-protected. */
+TEST_VOLATILE(sharing_ends_wherever_nothing_was_used)
+{
+	/* A process that has pinned gets no joint tables, so each case needs a new one. */
+	for (int i = 0; i < 4; i++) {
+		IN_CHILD
+			end_sharing(i % 2, i / 2);
 	}
 }
 
