@@ -194,11 +194,6 @@ static int resolve(struct morsel_heap_fault *fault)
 
 	if (morsel_heap_is_migrating(fault->heap))
 		return -EAGAIN;
-	/* A core dump omits a VMA with no anon_vma. It gets one at a write to an empty entry. */
-	if (fault->vmf->flags & FAULT_FLAG_WRITE && !frame.entry && !fault->vmf->vma->anon_vma) {
-		morsel_heap_revoke(&fault->lock, fault->index, fault->index);
-		return 0;
-	}
 	err = fault->write ? morsel_heap_own_frame(fault, &around) : protect_leaf(fault);
 	if (err)
 		return err;

@@ -108,10 +108,27 @@ int morsel_heap_publish(struct morsel_heap *heap)
 	return 0;
 }
 
+/*
+ * ->name(), which only a core dump calls for a file. It dumps a private VMA that has a name or an
+ * anon_vma, and one whose pages were all read before they were written has no anon_vma.
+ */
+static const char *name_if_dumped(struct vm_area_struct *vma)
+{
+	pgoff_t first = PFN_DOWN(vma->vm_start);
+	pgoff_t last = min_t(pgoff_t, PFN_DOWN(vma->vm_end) - 1, MORSEL_LAST_INDEX);
+	struct morsel_heap *heap = vma->vm_private_data;
+
+	if (!heap || vma->vm_flags & VM_DONTDUMP ||
+	    !mm_flags_test(MMF_DUMP_ANON_PRIVATE, vma->vm_mm))
+		return NULL;
+	return morsel_seek(heap->morsel, first, last, true) <= last ? KBUILD_MODNAME : NULL;
+}
+
 /* There is no ->close(), which would keep Linux from merging what mprotect() has split. */
 static const struct vm_operations_struct heap_ops = {
 	.open		= morsel_heap_open,
 	.mremap		= morsel_heap_mremap,
+	.name		= name_if_dumped,
 	.fault		= morsel_heap_fault,
 	.map_pages	= morsel_no_map_pages,
 	.page_mkwrite	= morsel_heap_fault,

@@ -198,6 +198,7 @@ static const char *find_in_core(const char *core, const char *address)
 TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
 {
 	char *heap = stamped_heap(), *secret = stamped_heap(), *empty = new_heap(32 * MIB), *core;
+	char *read_first = new_heap(PAGE);
 	struct stat file;
 	int status, fd;
 	pid_t child;
@@ -206,6 +207,7 @@ TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
 	write_text("/proc/sys/kernel/core_uses_pid", "0");
 	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
 	OK(madvise(secret, HEAP_LENGTH, MADV_DONTDUMP));
+	*read_first = peek(read_first) + 1;
 	child = spawn_stopped();
 	if (!child)
 		abort();
@@ -220,6 +222,8 @@ TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
 	core = map(fd, file.st_size, PROT_READ);
 	CHECK(find_in_core(core, heap));
 	check_heap(find_in_core(core, heap), OLD);
+	CHECK(find_in_core(core, read_first));
+	EQUAL(*find_in_core(core, read_first), 1);
 	CHECK(!find_in_core(core, secret));
 	if (find_in_core(core, empty))
 		check_zeroes(find_in_core(core, empty), SLOT);

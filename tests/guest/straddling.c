@@ -62,6 +62,19 @@ TEST_VOLATILE(in_a_heap)
 		straddle(new_heap(CASES * SLOT), forks);
 }
 
+/* Linux treats the first write to a VMA apart, if that finds an empty entry. This one does not. */
+TEST_VOLATILE(the_first_write_may_also_read_its_page_of_a_heap)
+{
+	char *moved = new_heap(SLOT), *added = new_heap(SLOT);
+
+	signal(SIGALRM, SIG_DFL);
+	alarm(SECONDS);
+	move_word(moved + 8, moved);
+	peek(added);
+	asm volatile("addb $1, %0" : "+m"(*added));
+	EQUAL(peek(added), 1);
+}
+
 TEST_LIKE_TMPFS(in_a_file)
 {
 	for (int i = 0; i < 4; i++) {
