@@ -165,7 +165,7 @@ static int run_ls(int argc, char **argv)
 	for (i = 0; i < holdings.count; i++)
 		print_held(&holdings.all[i]);
 	if (holdings.heap)
-		note("process %d also maps %s of a heap, which has no path", holdings.pid,
+		note("process %d maps %s of a heap, which has no path", holdings.pid,
 		     size_text(holdings.heap));
 	if (!holdings.pid && optind == argc)
 		status = module_is_missing() ? list_tree("/dev/shm") : visit_stores(list_tree);

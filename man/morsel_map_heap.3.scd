@@ -24,10 +24,10 @@ _prot_ is *PROT_NONE*, or any of *PROT_READ* and *PROT_WRITE*. _flags_ may have
 *MAP_FIXED*, *MAP_FIXED_NOREPLACE*, *MAP_NORESERVE* and *MAP_POPULATE*.
 *MAP_PRIVATE* and *MAP_ANONYMOUS* are implied, and may be given.
 
-*munmap*(2), *mremap*(2), *mprotect*(2), *MADV_DONTNEED*, *MADV_FREE*,
-*MADV_DONTFORK* and guard regions work as on anonymous memory. The heap counts
-in _RssAnon_, and overcommit, *RLIMIT_DATA* and the memory cgroup limit it. The
-size of a store does not.
+*munmap*(2), *mremap*(2), *mprotect*(2), *MADV_DONTNEED*, *MADV_DONTFORK* and,
+from Linux 6.18 on, guard regions work as on anonymous memory. *MADV_FREE* frees
+at once. The heap counts in _RssAnon_, and overcommit, *RLIMIT_DATA* and the
+memory cgroup limit it. The size of a store does not.
 
 Linux tells the module nothing of *MADV_FREE* and *MADV_GUARD_INSTALL*. So the
 library defines *madvise*(), which discards a heap's pages for those two, and
