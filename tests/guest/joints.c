@@ -173,8 +173,9 @@ TEST_VOLATILE(sharing_ends_wherever_nothing_was_used)
 {
 	/* A process that has pinned gets no joint tables, so each case needs a new one. */
 	for (int i = 0; i < 4; i++) {
-		IN_CHILD
+		IN_CHILD {
 			end_sharing(i % 2, i / 2);
+		}
 	}
 }
 

@@ -49,8 +49,9 @@ static void straddle(char *memory, bool forks)
 	for (int i = 0; i < CASES; i++)
 		words[i] = prepare(memory + i * SLOT, i);
 	if (forks) {
-		IN_CHILD
+		IN_CHILD {
 			move_each(memory, words);
+		}
 	}
 	move_each(memory, words);
 	OK(munmap(memory, CASES * SLOT));
