@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the module's counters and a process's RSS say of a heap. */
+#include <sys/prctl.h>
+
 #include "heap.h"
 
 #define LENGTH	(8 * SLOT)
@@ -165,6 +167,13 @@ TEST_VOLATILE(exec_frees_the_heap)
 
 static long other_anonymous;
 
+/* Depending on where the program is loaded, a write to its own data could bring a huge page. */
+static void measure_other_anonymous(void)
+{
+	OK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	other_anonymous = status_bytes(getpid(), "RssAnon:");
+}
+
 #define CHECK_RSS(pid, bytes)							\
 	BETWEEN(status_bytes(pid, "RssAnon:") - other_anonymous - (long)(bytes), -SLACK, SLACK)
 
@@ -173,7 +182,7 @@ TEST_VOLATILE(rss_follows_the_heap)
 	pid_t self = getpid();
 	char *memory;
 
-	other_anonymous = status_bytes(self, "RssAnon:");
+	measure_other_anonymous();
 	memory = new_heap(LENGTH);
 	OK(madvise(memory, LENGTH, MADV_POPULATE_READ));
 	CHECK_RSS(self, 0);
@@ -203,7 +212,7 @@ TEST_VOLATILE(rss_is_whole_on_both_sides_of_a_fork)
 	char *memory;
 	pid_t child;
 
-	other_anonymous = status_bytes(getpid(), "RssAnon:");
+	measure_other_anonymous();
 	memory = full_heap();
 	OK(madvise(full_heap(), LENGTH, MADV_DONTFORK));
 	child = spawn_stopped();
