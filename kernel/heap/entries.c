@@ -45,16 +45,39 @@ static struct morsel_node lock_own_table(u64 *slot)
 	return (struct morsel_node){ 0 };
 }
 
+/* The table of the process in the fault's slot, if there is one. The caller holds RCU. */
+static struct morsel_node own_table(struct vm_fault *vmf)
+{
+	u64 entry = pmd_val(pmdp_get(vmf->pmd));
+
+	return (struct morsel_node){ morsel_entry_is_ours(entry) ? 0 : entry, 1 };
+}
+
 /* The entry for the fault's address in a table of the process, or 0. */
 u64 morsel_heap_own_entry(struct vm_fault *vmf)
 {
-	struct morsel_node own = { .order = 1 };
+	struct morsel_node own;
 
 	guard(rcu)();
-	own.entry = pmd_val(pmdp_get(vmf->pmd));
-	if (!own.entry || morsel_entry_is_ours(own.entry))
-		return 0;
-	return morsel_table_child(own, PFN_DOWN(vmf->address)).entry;
+	own = own_table(vmf);
+	return own.entry ? morsel_table_child(own, PFN_DOWN(vmf->address)).entry : 0;
+}
+
+/* Whether that table has an entry that no zap removes, such as a guard. */
+bool morsel_heap_has_marker(struct vm_fault *vmf)
+{
+	struct morsel_node own;
+	unsigned int i;
+
+	guard(rcu)();
+	own = own_table(vmf);
+	for (i = 0; own.entry && i < MORSEL_SLOTS; i++) {
+		pte_t pte = ptep_get((pte_t *)morsel_table_slot(own, i));
+
+		if (!pte_none(pte) && !pte_present(pte))
+			return true;
+	}
+	return false;
 }
 
 /* Copy [@first, @last] of @leaf into the process's table, if it has one. The heap is stable. */

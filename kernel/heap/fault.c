@@ -127,7 +127,7 @@ static bool try_attach(struct morsel_heap_fault *fault, struct morsel_node leaf)
 		return false;
 	if (morsel_heap_attach(&fault->lock, fault->vmf, leaf))
 		return true;
-	if (!is_full)
+	if (!is_full || morsel_heap_has_marker(fault->vmf))
 		return false;
 	morsel_heap_revoke(&fault->lock, first, last);
 	return morsel_heap_attach(&fault->lock, fault->vmf, leaf);

@@ -112,6 +112,7 @@ bool morsel_heap_attach(struct morsel_lock *lock, struct vm_fault *vmf, struct m
 bool morsel_heap_copy_entries(struct vm_fault *vmf, struct morsel_node leaf, pgoff_t first,
 			      pgoff_t last);
 u64 morsel_heap_own_entry(struct vm_fault *vmf);
+bool morsel_heap_has_marker(struct vm_fault *vmf);
 void morsel_heap_detach(struct morsel_lock *lock, pgoff_t first, pgoff_t last);
 void morsel_heap_detach_all(struct morsel_lock *lock);
 void morsel_heap_zap(struct morsel_lock *lock, pgoff_t first, pgoff_t last);

@@ -94,3 +94,28 @@ TEST_VOLATILE(a_guard_ahead_stays)
 	check_zeroes(page, PAGE);
 	check_stamps(memory, page - memory, PAGE, BY_CHILD);
 }
+
+/* The run leaves a full leaf table, which the guard keeps from being attached. */
+TEST_VOLATILE(a_guard_ahead_costs_the_other_pages_no_faults)
+{
+	char *memory = new_heap(SLOT), *page = memory + RUN + 4 * PAGE;
+
+	if (!has_guard_regions())
+		skip("needs guard regions");
+	OK(madvise(page, PAGE, GUARD_INSTALL));
+	write_run(memory, page - memory);
+	stamp(page + PAGE, memory + SLOT - page - PAGE, PAGE, OLD);
+	EQUAL(counter("frames"), SLOT / PAGE);
+	IN_CHILD {
+		long faults;
+
+		peek(memory);
+		faults = counter("faults");
+		for (size_t at = PAGE; at <= 10 * PAGE; at += PAGE) {
+			memory[at + SPARE] = 'c';
+			peek(memory);
+		}
+		EQUAL(counter("faults") - faults, 10);
+		EQUAL(read_signal(page), SIGSEGV);
+	}
+}
