@@ -194,6 +194,9 @@ static int resolve(struct morsel_heap_fault *fault)
 
 	if (morsel_heap_is_migrating(fault->heap))
 		return -EAGAIN;
+	/* A core dump skips a page that it cannot get. The zero page would cost it tables. */
+	if (!frame.entry && !fault->write && current->flags & PF_DUMPCORE)
+		return -EFAULT;
 	err = fault->write ? morsel_heap_own_frame(fault, &around) : protect_leaf(fault);
 	if (err)
 		return err;

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* What a core dump holds of a mapping. */
+#include <elf.h>
+#include <sched.h>
 #include <sys/resource.h>
 
+#include "heap.h"
 #include "lending.h"
 
 #define LENGTH	(4 * MIB)
@@ -13,31 +16,45 @@ static char *marked(char *memory)
 	return memory + 3 * MIB;
 }
 
-/* Whether the core of a child holds @page. */
-static bool is_dumped(const char *page)
+static void allow_cores(void)
 {
-	int status, fd;
-	pid_t child;
-	size_t size;
-	char *core;
-	bool found;
-
 	write_text("/proc/sys/kernel/core_pattern", "core");
 	write_text("/proc/sys/kernel/core_uses_pid", "0");
-	child = spawn();
-	if (!child) {
-		OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
-		peek(page);
-		abort();
-	}
+	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+}
+
+/* Waits for @child to dump core, and maps that. */
+static char *map_core(pid_t child, struct stat *file)
+{
+	int status, fd;
+	char *core;
+
 	OK(waitpid(child, &status, 0));
 	CHECK(WCOREDUMP(status));
 	fd = OK(open("core", O_RDONLY));
-	size = lseek(fd, 0, SEEK_END);
-	core = map(fd, size, PROT_READ);
-	found = memmem(core, size, page, PAGE);
-	OK(munmap(core, size));
+	OK(fstat(fd, file));
+	core = map(fd, file->st_size, PROT_READ);
 	close(fd);
+	return core;
+}
+
+/* Whether the core of a child holds @page. */
+static bool is_dumped(const char *page)
+{
+	struct stat file;
+	pid_t child;
+	char *core;
+	bool found;
+
+	allow_cores();
+	child = spawn();
+	if (!child) {
+		peek(page);
+		abort();
+	}
+	core = map_core(child, &file);
+	found = memmem(core, file.st_size, page, PAGE);
+	OK(munmap(core, file.st_size));
 	return found;
 }
 
@@ -73,4 +90,69 @@ TEST(a_window_is_dumped)
 	int window = window_onto(new_file(LENGTH), LENGTH, READ_WRITE);
 
 	CHECK(is_dumped(marked(map(window, LENGTH, RW))));
+}
+
+/* What @core holds of the memory at @address, or NULL. */
+static const char *find_in_core(const char *core, const char *address)
+{
+	const Elf64_Ehdr *header = (const void *)core;
+	const Elf64_Phdr *segments = (const void *)(core + header->e_phoff);
+
+	for (int i = 0; i < header->e_phnum; i++) {
+		size_t offset = (uintptr_t)address - segments[i].p_vaddr;
+
+		if (segments[i].p_type == PT_LOAD && offset < segments[i].p_filesz)
+			return core + segments[i].p_offset + offset;
+	}
+	return NULL;
+}
+
+TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
+{
+	char *heap = stamped_heap(), *secret = stamped_heap(), *empty = new_heap(32 * MIB), *core;
+	char *read_first = new_heap(PAGE);
+	struct stat file;
+	pid_t child;
+
+	allow_cores();
+	OK(madvise(secret, HEAP_LENGTH, MADV_DONTDUMP));
+	*read_first = peek(read_first) + 1;
+	child = spawn_stopped();
+	if (!child)
+		abort();
+	stamp_heap(heap, BY_PARENT);
+	OK(kill(child, SIGCONT));
+
+	core = map_core(child, &file);
+	BETWEEN(file.st_blocks * 512, HEAP_LENGTH, HEAP_LENGTH + 8 * MIB);
+	CHECK(find_in_core(core, heap));
+	check_heap(find_in_core(core, heap), OLD);
+	CHECK(find_in_core(core, read_first));
+	EQUAL(*find_in_core(core, read_first), 1);
+	CHECK(!find_in_core(core, secret));
+	if (find_in_core(core, empty))
+		check_zeroes(find_in_core(core, empty), SLOT);
+}
+
+static int crash(void *unused)
+{
+	return kill(getpid(), SIGQUIT);
+}
+
+/* The child shares our address space, which so outlives its dump. */
+TEST_VOLATILE(the_holes_of_a_heap_get_no_page_tables)
+{
+	static char stack[64 * KIB];
+	size_t slots = 64;
+	char *last = new_heap(slots * SLOT) + slots * SLOT - 1, *core;
+	struct stat file;
+	long tables;
+
+	allow_cores();
+	*last = 'l';
+	tables = status_bytes(getpid(), "VmPTE:");
+	core = map_core(OK(clone(crash, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL)), &file);
+	BETWEEN(status_bytes(getpid(), "VmPTE:") - tables, 0, slots / 4 * PAGE);
+	CHECK(find_in_core(core, last));
+	EQUAL(*find_in_core(core, last), 'l');
 }

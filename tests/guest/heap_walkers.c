@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Linux's other walkers of page tables do their job on a heap, or at least do no harm. */
-#include <elf.h>
 #include <linux/mempolicy.h>
 #include <linux/userfaultfd.h>
-#include <sys/resource.h>
 
 #include "heap.h"
 
@@ -178,53 +176,4 @@ static void watch(char *heap, const struct part *part)
 TEST_VOLATILE(userfaultfd_does_no_harm)
 {
 	on_each_side(watch, NULL);
-}
-
-/* What @core holds of the memory at @address, or NULL. */
-static const char *find_in_core(const char *core, const char *address)
-{
-	const Elf64_Ehdr *header = (const void *)core;
-	const Elf64_Phdr *segments = (const void *)(core + header->e_phoff);
-
-	for (int i = 0; i < header->e_phnum; i++) {
-		size_t offset = (uintptr_t)address - segments[i].p_vaddr;
-
-		if (segments[i].p_type == PT_LOAD && offset < segments[i].p_filesz)
-			return core + segments[i].p_offset + offset;
-	}
-	return NULL;
-}
-
-TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
-{
-	char *heap = stamped_heap(), *secret = stamped_heap(), *empty = new_heap(32 * MIB), *core;
-	char *read_first = new_heap(PAGE);
-	struct stat file;
-	int status, fd;
-	pid_t child;
-
-	write_text("/proc/sys/kernel/core_pattern", "core");
-	write_text("/proc/sys/kernel/core_uses_pid", "0");
-	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
-	OK(madvise(secret, HEAP_LENGTH, MADV_DONTDUMP));
-	*read_first = peek(read_first) + 1;
-	child = spawn_stopped();
-	if (!child)
-		abort();
-	stamp_heap(heap, BY_PARENT);
-	OK(kill(child, SIGCONT));
-	OK(waitpid(child, &status, 0));
-	CHECK(WCOREDUMP(status));
-
-	fd = OK(open("core", O_RDONLY));
-	OK(fstat(fd, &file));
-	BETWEEN(file.st_blocks * 512, HEAP_LENGTH, HEAP_LENGTH + 8 * MIB);
-	core = map(fd, file.st_size, PROT_READ);
-	CHECK(find_in_core(core, heap));
-	check_heap(find_in_core(core, heap), OLD);
-	CHECK(find_in_core(core, read_first));
-	EQUAL(*find_in_core(core, read_first), 1);
-	CHECK(!find_in_core(core, secret));
-	if (find_in_core(core, empty))
-		check_zeroes(find_in_core(core, empty), SLOT);
 }
