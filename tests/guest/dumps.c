@@ -107,7 +107,7 @@ static const char *find_in_core(const char *core, const char *address)
 	return NULL;
 }
 
-TEST_VOLATILE(a_core_has_the_heap_that_its_process_never_touched)
+TEST_VOLATILE(a_child_that_never_touched_it_dumps_its_heap)
 {
 	char *heap = stamped_heap(), *secret = stamped_heap(), *empty = new_heap(32 * MIB), *core;
 	char *read_first = new_heap(PAGE);
@@ -140,7 +140,7 @@ static int crash(void *unused)
 }
 
 /* The child shares our address space, which so outlives its dump. */
-TEST_VOLATILE(the_holes_of_a_heap_get_no_page_tables)
+TEST_VOLATILE(no_page_table_is_made_for_the_holes_of_a_heap)
 {
 	static char stack[64 * KIB];
 	size_t slots = 64;

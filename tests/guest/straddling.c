@@ -69,7 +69,7 @@ TEST_VOLATILE(in_a_heap)
 }
 
 /* Each page in turn is the first after a full slot, which every kernel attaches. */
-TEST_VOLATILE(across_the_end_of_an_attached_table)
+TEST_VOLATILE(across_the_end_of_an_attached_table_of_a_heap)
 {
 	signal(SIGALRM, SIG_DFL);
 	alarm(SECONDS);
