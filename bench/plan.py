@@ -185,6 +185,7 @@ REGRESSION = 0.05
 UNSTEADY = (
     *("stall-punch", "stall-reserve", "stall-clone", "after-punch", "attach-process"),
     *("dax-aged-worst", "dax-aged-worst-sparse", "snapshot-flat-background"),
+    "redis-latency",
 )
 
 # Figures that we cite and do not measure, by row and unit. ExMap's were taken in the same guest.
