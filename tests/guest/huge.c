@@ -53,9 +53,7 @@ static bool frame_is_zero_page(const char *address)
 	static const char *zero;
 
 	zero = zero ?: map_at(-1, 0, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS);
-	peek(zero);
-	peek(address);
-	return frame_number(address) == frame_number(zero);
+	return frame_behind(address) == frame_behind(zero);
 }
 
 /*
@@ -65,7 +63,7 @@ static bool frame_is_zero_page(const char *address)
 bool is_huge(const char *address)
 {
 	enum { PRESENT = 1 << 3, IN_HUGE_ENTRY = 1 << 6 };
-	struct { uint64_t start, end, categories; } found;
+	struct { uint64_t start, end, categories; } found = {};
 	uint64_t page = (uintptr_t)address & -PAGE;
 	struct {
 		uint64_t size, flags, start, end, walk_end, vec, vec_len, max_pages;
@@ -79,8 +77,11 @@ bool is_huge(const char *address)
 	/* On a device only a write fills a hole. */
 	if (store_device && frame_is_zero_page(address))
 		madvise((void *)page, PAGE, MADV_POPULATE_WRITE);
-	peek(address);
-	EQUAL(ioctl(fd, _IOWR('f', 16, scan), &scan), 1);
+	/* When sharing ends in the background, it may detach the page before the scan. */
+	for (int tries = 0; !(found.categories & PRESENT) && tries < PATIENCE; tries++) {
+		peek(address);
+		EQUAL(ioctl(fd, _IOWR('f', 16, scan), &scan), 1);
+	}
 	close(fd);
 	CHECK(found.categories & PRESENT);
 	return found.categories & IN_HUGE_ENTRY;
@@ -89,18 +90,10 @@ bool is_huge(const char *address)
 /* Each page at @leaf, but for the number @except, is the frame @first plus its number. */
 void check_run(const char *leaf, uint64_t first, long except)
 {
-	int fd = OK(open("/proc/self/pagemap", O_RDONLY));
-	uint64_t entries[HUGE_PAGES];
-
 	CHECK(first && first % HUGE_PAGES == 0);
 	for (long page = 0; page < HUGE_PAGES; page++)
 		if (page != except)
-			peek(leaf + page * PAGE);
-	EQUAL(pread(fd, entries, sizeof(entries), (uintptr_t)leaf / PAGE * 8), sizeof(entries));
-	close(fd);
-	for (long page = 0; page < HUGE_PAGES; page++)
-		if (page != except)
-			EQUAL(entries[page] & ((1UL << 55) - 1), first + page);
+			EQUAL(frame_behind(leaf + page * PAGE), first + page);
 }
 
 void check_zeroes(const char *memory, size_t length)
